@@ -5,8 +5,8 @@ use std::time::Instant;
 use anyhow::Result;
 use benchmarks::stats::median;
 use benchmarks::table::Table;
-use laneway_trace::Trace;
-use laneway_trace::format::{AccessMode, Chunk, DependencyLog, TraceBuilder};
+use laneway_trace::format::{Chunk, DependencyLog, TraceBuilder};
+use laneway_trace::{AccessMode, Trace};
 
 use crate::Options;
 

@@ -25,6 +25,14 @@ pub(crate) enum Cause {
 }
 
 impl Error {
+    /// The kind of the I/O error, or `None` if the fault is in the file's contents.
+    pub fn io_error_kind(&self) -> Option<io::ErrorKind> {
+        match &self.cause {
+            Cause::Io(error) => Some(error.kind()),
+            _ => None,
+        }
+    }
+
     pub(crate) fn in_file(mut self, path: &Path) -> Self {
         self.path = Some(path.to_owned());
         self

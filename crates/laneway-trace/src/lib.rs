@@ -27,6 +27,7 @@
 //! - `viewer`: the `viewer` module, which writes the swimlane page. Off by default.
 
 #![deny(unsafe_code)]
+#![warn(missing_debug_implementations, unnameable_types)]
 
 pub mod analysis;
 pub mod answers;
@@ -46,6 +47,8 @@ pub mod viewer;
 pub use analysis::Analysis;
 pub use answers::Report;
 pub use error::Error;
-pub use format::{AccessMode, CoreType, Lane, Mode, Phase, RecordKind, Role, RunInfo, TimeSource};
+pub use format::chunk::{CoreType, Lane, Mode, Role, RunInfo, TimeSource};
+pub use format::log::AccessMode;
+pub use format::records::{Phase, RecordKind};
 pub use time::Nanos;
 pub use trace::{RecordCounts, Trace, Warning};

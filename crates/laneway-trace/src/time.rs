@@ -21,8 +21,8 @@ impl Nanos {
     /// No time, or the beginning of the trace.
     pub const ZERO: Self = Self(0);
 
-    /// The same in microseconds.
-    pub fn micros(self) -> f64 {
+    /// The same in microseconds, as in the JSON exports.
+    pub fn as_micros_f64(self) -> f64 {
         self.0 as f64 / 1e3
     }
 

@@ -60,7 +60,7 @@ pub use data::{
 };
 pub use error::{Error, ErrorKind, Failure, TaskName};
 pub use graph::{BoundGraph, Graph, GraphBuilder, Links, Subgraph};
-pub use laneway_trace::format::CoreType;
+pub use laneway_trace::CoreType;
 pub use options::RunOptions;
 pub use profile::{FlightRecorder, Level};
 pub use run::Run;

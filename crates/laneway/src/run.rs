@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use laneway_trace::format::{Chunk, Lane, TraceBuilder};
-use laneway_trace::{Report, Trace};
+use laneway_trace::format::{Chunk, TraceBuilder};
+use laneway_trace::{Lane, Report, Trace};
 
 use crate::Error;
 use crate::profile::{Recording, Written};

@@ -85,7 +85,7 @@ impl TimingArgs {
             let trace = profile
                 .to_trace(title)
                 .context("the run kept no timeline")?;
-            write_file(path, |out| trace.write(out))?;
+            write_file(path, |out| trace.write_to(out))?;
         }
         Ok(())
     }

@@ -43,7 +43,14 @@ pub fn run(args: Args) -> Result<()> {
 
     to_stdout(|out| match (&story, &prediction) {
         _ if args.json => {
-            export::report_json(&analysis.report(), story.as_ref(), prediction.as_ref(), out)
+            let mut json = export::ReportJson::new(&analysis.report());
+            if let Some(story) = &story {
+                json = json.task(story);
+            }
+            if let Some(prediction) = &prediction {
+                json = json.what_if(prediction);
+            }
+            json.write_to(out)
         }
         (None, None) => write!(out, "{}", analysis.report()),
         (Some(story), None) => write!(out, "{story}"),

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 use laneway::device::host_ticks;
-use laneway::trace::format::TimeSource;
+use laneway::trace::TimeSource;
 
 use crate::emu::Emulator;
 

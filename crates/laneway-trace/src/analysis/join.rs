@@ -6,11 +6,11 @@ use std::sync::OnceLock;
 
 use super::{Analysis, Dispatch, LaneTimeline, PhaseSpan, Span, TaskTimes};
 use crate::dependencies::{self, Survey};
-use crate::format::{Clock, Lane, Phase, Role};
+use crate::format::Clock;
 use crate::index::DenseIndex;
 use crate::time::{Stamp, TickScale};
 use crate::trace::LaneRecords;
-use crate::{Nanos, RecordKind, Trace, parallel};
+use crate::{Lane, Nanos, Phase, RecordKind, Role, Trace, parallel};
 
 /// In place of the host's time at which a task was submitted.
 const UNSTAMPED: i64 = i64::MIN;
@@ -136,7 +136,7 @@ fn timeline(
             start,
             end,
             task: tasks.index(record.token),
-            kernel: kernels.index(record.kernel),
+            kernel_index: kernels.index(record.kernel),
             kernel_id: record.kernel,
             block: record.block,
             slot: record.slot,

@@ -1,7 +1,7 @@
 //! What happened on one lane, in nanoseconds.
 
-use crate::Nanos;
-use crate::format::{CoreRecord, Lane, Phase};
+use crate::format::CoreRecord;
+use crate::{Lane, Nanos, Phase};
 
 /// One run of a kernel on one core: a whole task, or one block or slot of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,8 +13,8 @@ pub struct Span {
     pub end: Nanos,
     /// The task's [index](super::Task::index).
     pub task: u32,
-    /// The index of the kernel's [name](super::Analysis::kernel_name).
-    pub kernel: u32,
+    /// The index of the kernel's [name](super::Analysis::kernel_name), which several ids may share.
+    pub kernel_index: u32,
     /// The kernel's id, as recorded.
     pub kernel_id: u32,
     /// Which block of a spread task this is.

@@ -108,7 +108,7 @@ impl<'t> Analysis<'t> {
         self.trace.run.dependencies || !self.trace.dependency_log.is_empty()
     }
 
-    /// The distinct names of the kernels. [`Span::kernel`] is an index into these.
+    /// The distinct names of the kernels. [`Span::kernel_index`] is an index into these.
     pub fn kernel_names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.kernel_names.iter().map(|name| &**name)
     }

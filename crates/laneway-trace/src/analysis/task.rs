@@ -4,10 +4,9 @@ use std::borrow::Cow;
 use std::fmt;
 
 use super::{Access, Analysis, Edge, LaneTimeline, Span};
-use crate::Nanos;
 use crate::dependencies::Attributes;
-use crate::format::CoreType;
 use crate::text::Printable;
+use crate::{CoreType, Nanos};
 
 /// What every task has: its token and the extent of its spans.
 #[derive(Clone, Copy)]
@@ -37,7 +36,7 @@ impl TaskTimes {
 
     pub(super) fn add(&mut self, span: &Span) {
         if self.spans == 0 || span.duration() > self.duration {
-            (self.duration, self.kernel) = (span.duration(), span.kernel);
+            (self.duration, self.kernel) = (span.duration(), span.kernel_index);
         }
         self.start = if self.spans == 0 {
             span.start
@@ -195,13 +194,13 @@ impl<'a> Task<'a> {
         spans.take(3).filter(move |(_, span)| span.block == block)
     }
 
-    /// The edges that end at this task.
-    pub fn producers(self) -> &'a [Edge] {
+    /// The edges from its producers.
+    pub fn edges_in(self) -> &'a [Edge] {
         self.analysis.edges.into.get(self.index as usize)
     }
 
-    /// The edges that start at this task.
-    pub fn consumers(self) -> impl ExactSizeIterator<Item = &'a Edge> {
+    /// The edges to its consumers.
+    pub fn edges_out(self) -> impl ExactSizeIterator<Item = &'a Edge> {
         let edges = self.analysis.edges();
         self.analysis
             .edges_from(self.index)

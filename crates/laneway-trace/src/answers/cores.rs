@@ -1,9 +1,8 @@
 //! What each core did with its time.
 
 use super::overhead::LONG_GAP;
-use crate::Nanos;
 use crate::analysis::{Analysis, LaneTimeline};
-use crate::format::{CoreType, Lane, Phase};
+use crate::{CoreType, Lane, Nanos, Phase};
 
 /// How one core spent the run. The four times add up to the wall time.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,9 +22,9 @@ pub struct CoreUsage {
     pub submitting: Nanos,
     /// The rest.
     pub idle: Nanos,
-    /// Whether `scheduling` comes from phase records (level 3). If not, it is estimated from the
-    /// gaps between kernels.
-    pub measured: bool,
+    /// Whether `scheduling` is inferred from the gaps between kernels, for want of phase records
+    /// (level 3).
+    pub scheduling_is_estimate: bool,
 }
 
 impl Analysis<'_> {
@@ -77,7 +76,7 @@ impl Analysis<'_> {
             scheduling,
             submitting,
             idle: self.wall() - busy - submitting - scheduling,
-            measured,
+            scheduling_is_estimate: !measured,
         }
     }
 

@@ -30,7 +30,11 @@ pub struct KernelShare {
 }
 
 impl Analysis<'_> {
-    /// Finds the critical path. It needs times and dependencies.
+    /// Finds the critical path.
+    ///
+    /// # Errors
+    ///
+    /// If the trace has no times or no dependencies.
     pub fn critical_path(&self) -> Result<CriticalPath, Caveat> {
         let length = self.critical_length()?;
         let chains = self.chains();
@@ -47,7 +51,7 @@ impl Analysis<'_> {
             }
             let edges = self
                 .task(index)
-                .producers()
+                .edges_in()
                 .iter()
                 .filter(|edge| self.order().keeps(edge));
             next = edges

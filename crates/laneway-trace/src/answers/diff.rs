@@ -119,7 +119,7 @@ impl Analysis<'_> {
 
 impl Diff {
     /// A kernel's part of all the change in kernel time, counting gains and losses alike.
-    pub fn share(&self, kernel: &KernelChange) -> f64 {
+    pub fn share_of_change(&self, kernel: &KernelChange) -> f64 {
         let all: f64 = self
             .kernels
             .iter()
@@ -163,7 +163,7 @@ impl Diff {
                 " Among the kernels, {} changed most: {}, which is {:.0}% of their change.",
                 Printable(&kernel.name),
                 signed(kernel.change_ns()),
-                self.share(kernel) * 100.0
+                self.share_of_change(kernel) * 100.0
             );
         }
         if elsewhere.abs() > difference(before.busy, after.busy).abs() {

@@ -3,10 +3,9 @@
 use std::fmt;
 
 use super::overhead::LONG_GAP;
-use crate::Nanos;
 use crate::analysis::{Analysis, Caveat, Edge, EdgeKind, LaneTimeline, Outcome, Region, Task};
-use crate::format::AccessMode;
 use crate::text::{Printable, Table, counted, paragraph};
+use crate::{AccessMode, Nanos};
 
 /// The most rows that a list in the text has.
 const SHOWN: usize = 12;
@@ -60,7 +59,7 @@ impl Analysis<'_> {
     /// Says why a task started when it did. After the first call, each takes time logarithmic in
     /// the size of the trace.
     pub fn explain<'a>(&'a self, task: Task<'a>) -> Explanation<'a> {
-        let last_producer = task.producers().iter().copied().max_by_key(|edge| {
+        let last_producer = task.edges_in().iter().copied().max_by_key(|edge| {
             let producer = self.task(edge.from);
             let spoiled = || matches!(producer.outcome(), Outcome::Failed(_) | Outcome::Cancelled);
             (
@@ -258,8 +257,8 @@ impl Explanation<'_> {
         }
         let mut table = Table::new(&["Kernel", "Block", "Core", "Start", "Length"]);
         for (lane, span) in spans.take(SHOWN) {
-            let kernel = Printable(self.analysis.kernel_name(span.kernel));
-            let start = format!("{:.3} µs", span.start.micros());
+            let kernel = Printable(self.analysis.kernel_name(span.kernel_index));
+            let start = format!("{:.3} µs", span.start.as_micros_f64());
             table.row(&[&kernel, &span.block, &lane.name(), &start, &span.duration()]);
         }
         write!(f, "\n{table}")?;
@@ -313,7 +312,7 @@ impl fmt::Display for Explanation<'_> {
                 f,
                 "{}{:>14.3} µs  {event}",
                 if index == 0 { "\n" } else { "" },
-                time.micros()
+                time.as_micros_f64()
             )?;
         }
         self.list_spans(f)?;
@@ -328,10 +327,10 @@ impl fmt::Display for Explanation<'_> {
                 access.region
             )?;
         }
-        self.list_edges(f, "from producers", task.producers().iter(), |edge| {
+        self.list_edges(f, "from producers", task.edges_in().iter(), |edge| {
             edge.from
         })?;
-        self.list_edges(f, "to consumers", task.consumers(), |edge| edge.to)?;
+        self.list_edges(f, "to consumers", task.edges_out(), |edge| edge.to)?;
         super::report::write_caveats(f, &analysis.caveats())
     }
 }

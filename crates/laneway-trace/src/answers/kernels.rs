@@ -28,7 +28,7 @@ impl Analysis<'_> {
     pub fn kernel_stats(&self) -> Vec<KernelStats> {
         let mut kernels = vec![(Vec::new(), Nanos::ZERO, 0); self.kernel_names().len()];
         for span in self.lanes().iter().flat_map(LaneTimeline::spans) {
-            let (times, longest, longest_task) = &mut kernels[span.kernel as usize];
+            let (times, longest, longest_task) = &mut kernels[span.kernel_index as usize];
             if times.is_empty() || span.duration() > *longest {
                 (*longest, *longest_task) = (span.duration(), span.task);
             }

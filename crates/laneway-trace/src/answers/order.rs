@@ -38,7 +38,7 @@ impl Order {
                 match next.map(|task| (task, &mut order.places[task as usize])) {
                     Some((task, place @ &mut UNSEEN)) => {
                         *place = OPEN;
-                        stack.push((task, analysis.task(task).producers().iter()));
+                        stack.push((task, analysis.task(task).edges_in().iter()));
                     }
                     Some((_, place)) => order.has_cycle |= *place == OPEN,
                     None => {
@@ -78,7 +78,7 @@ impl Analysis<'_> {
         self.derived.ready_times.get_or_init(|| {
             let ready = self.tasks().map(|task| {
                 let ends = task
-                    .producers()
+                    .edges_in()
                     .iter()
                     .map(|edge| self.times[edge.from as usize].end);
                 let ready = ends.fold(task.submitted().unwrap_or_default(), Nanos::max);
@@ -94,7 +94,7 @@ impl Analysis<'_> {
         let mut ends = vec![Nanos::ZERO; self.times.len()];
         for task in self.order().tasks().map(|index| self.task(index)) {
             // An edge that cuts a cycle comes from a task whose end is still zero.
-            let producers = task.producers().iter().map(|edge| ends[edge.from as usize]);
+            let producers = task.edges_in().iter().map(|edge| ends[edge.from as usize]);
             let start = producers.fold(release(task.index()), Nanos::max);
             ends[task.index() as usize] = start + task.duration();
         }

@@ -5,9 +5,8 @@
 
 use std::iter::from_fn;
 
-use crate::Nanos;
 use crate::analysis::{Analysis, LaneTimeline, Span};
-use crate::format::{CoreType, Mode, Phase, Role};
+use crate::{CoreType, Mode, Nanos, Phase, Role};
 
 /// A CPU takes less than this to submit or schedule a task, even unoptimised. A longer gap is
 /// spent on something else.

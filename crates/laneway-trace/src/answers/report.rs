@@ -237,10 +237,10 @@ impl Report {
             let [busy, scheduling, submitting, idle] =
                 [core.busy, core.scheduling, core.submitting, core.idle]
                     .map(|time| percent(time.share_of(self.wall)));
-            let scheduling = if core.measured {
-                scheduling
-            } else {
+            let scheduling = if core.scheduling_is_estimate {
                 format!("~{scheduling}")
+            } else {
+                scheduling
             };
             let submitting = if core.submitting == Nanos::ZERO {
                 "-".into()

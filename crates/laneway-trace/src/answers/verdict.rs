@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::overhead::LONG_GAP;
-use crate::Nanos;
 use crate::analysis::{Analysis, Caveat, Span};
-use crate::format::{CoreType, Mode, Phase};
 use crate::text::{Count, counted};
+use crate::{CoreType, Mode, Nanos, Phase};
 
 /// A limit that accounts for this much of the wall time explains the run by itself.
 const DECISIVE: f64 = 0.75;
@@ -78,8 +77,12 @@ pub struct Verdict {
 }
 
 impl Analysis<'_> {
-    /// Says what limits the run. It declines if over 1% of the core records are lost, and if the
-    /// cores were often idle but there are no dependencies to say why.
+    /// Says what limits the run.
+    ///
+    /// # Errors
+    ///
+    /// If over 1% of the core records are lost, or if the cores were often idle but there are no
+    /// dependencies to say why.
     pub fn verdict(&self) -> Result<Verdict, Caveat> {
         self.require_times()?;
         let mut types = BTreeMap::<_, (u32, Nanos)>::new();

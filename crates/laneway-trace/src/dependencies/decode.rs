@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Region;
-use crate::format::AccessMode;
+use crate::AccessMode;
 use crate::format::log::{MAX_RANK, tag};
 
 /// One entry. The region of an `Access` or `Waited` is left in [`Decoder::region`].

@@ -3,7 +3,7 @@
 use super::box_tree::{BoxTree, Item};
 use super::grid::Grid;
 use super::layout::{Cells, Layout};
-use crate::format::AccessMode;
+use crate::AccessMode;
 use crate::format::log::MAX_RANK;
 
 /// One access.

@@ -3,7 +3,7 @@
 use super::decode::{Decoder, Entry};
 use super::history::{AnyHistory, Conflict, History, Use};
 use super::{Edge, EdgeKind, Region, Survey};
-use crate::format::AccessMode;
+use crate::AccessMode;
 use crate::index::{DenseIndex, Groups};
 
 /// `n` readers of a whole tensor and then `n` writers of its tiles make `n * n` edges. Inference

@@ -3,7 +3,7 @@
 //! Each region is then a whole number of cells, and all elements of a cell share one history.
 
 use super::Region;
-use crate::format::AccessMode;
+use crate::AccessMode;
 use crate::format::log::MAX_RANK;
 
 /// A box of cells: the first, and one past the last, on each axis.

@@ -21,7 +21,7 @@ pub use region::Region;
 use survey::LoggedTask;
 pub(crate) use survey::{Attributes, Survey};
 
-use crate::format::AccessMode;
+use crate::AccessMode;
 
 /// Task `to` could not start before task `from` had ended.
 ///

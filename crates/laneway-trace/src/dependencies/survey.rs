@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::decode::{Decoder, Entry};
 use super::layout::Layout;
-use crate::format::CoreType;
+use crate::CoreType;
 use crate::format::log::attribute;
 use crate::index::DenseIndex;
 

@@ -11,22 +11,33 @@ use crate::answers::{
 };
 use crate::{Analysis, Nanos, RecordCounts, RecordKind};
 
-/// Writes a report as one JSON object, with a task's story under `task` and a prediction under
-/// `what_if` if they are given. An answer that was declined is `null`.
-pub fn report_json(
-    report: &Report,
-    task: Option<&Explanation<'_>>,
-    what_if: Option<&Prediction>,
-    out: impl Write,
-) -> io::Result<()> {
-    let mut value = self::report(report);
-    if let Some(task) = task {
-        value["task"] = explanation(task);
+/// A report, and further answers, as one JSON object. An answer that was declined is `null`.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ReportJson(Value);
+
+impl ReportJson {
+    /// The report alone.
+    pub fn new(report: &Report) -> Self {
+        Self(self::report(report))
     }
-    if let Some(what_if) = what_if {
-        value["what_if"] = prediction(what_if);
+
+    /// Adds a task's story, under `task`.
+    pub fn task(mut self, task: &Explanation<'_>) -> Self {
+        self.0["task"] = explanation(task);
+        self
     }
-    write(&value, out)
+
+    /// Adds a prediction, under `what_if`.
+    pub fn what_if(mut self, what_if: &Prediction) -> Self {
+        self.0["what_if"] = prediction(what_if);
+        self
+    }
+
+    /// Writes the object.
+    pub fn write_to(&self, out: impl Write) -> io::Result<()> {
+        write(&self.0, out)
+    }
 }
 
 /// Writes a comparison of two runs as one JSON object.
@@ -35,7 +46,7 @@ pub fn diff_json(diff: &Diff, out: impl Write) -> io::Result<()> {
         json!({
             "name": change.name,
             "change_us": change.change_ns() / 1e3,
-            "share": rounded(diff.share(change)),
+            "share": rounded(diff.share_of_change(change)),
             "before": change.before.as_ref().map(kernel),
             "after": change.after.as_ref().map(kernel),
         })
@@ -78,7 +89,7 @@ pub(crate) fn report(report: &Report) -> Value {
         "workers": report.run.workers,
         "tasks": report.tasks,
         "edges": report.edges,
-        "wall_us": report.wall.micros(),
+        "wall_us": report.wall.as_micros_f64(),
         "records": records(RecordKind::Core),
         "scheduler_records": records(RecordKind::Scheduler),
         "phase_records": records(RecordKind::Phase),
@@ -87,7 +98,7 @@ pub(crate) fn report(report: &Report) -> Value {
         "cores": Value::from_iter(report.cores.iter().map(|usage| core(usage, report.wall))),
         "parallelism": {
             "average": report.average_parallelism().map(rounded),
-            "slice_us": report.wall.per(slices.len()).micros(),
+            "slice_us": report.wall.per(slices.len()).as_micros_f64(),
             "running": Value::from_iter(slices.iter().map(|slice| rounded(slice.running))),
             "available": available.collect::<Option<Vec<_>>>(),
         },
@@ -111,12 +122,12 @@ fn verdict(verdict: &Verdict) -> Value {
         "text": verdict.to_string(),
         "core_type": verdict.core_type.name(),
         "cores": verdict.cores,
-        "work_us": verdict.work.micros(),
-        "critical_path_us": verdict.critical_path.map(Nanos::micros),
-        "submission_us": verdict.submission.map(Nanos::micros),
+        "work_us": verdict.work.as_micros_f64(),
+        "critical_path_us": verdict.critical_path.map(Nanos::as_micros_f64),
+        "submission_us": verdict.submission.map(Nanos::as_micros_f64),
         "submission_is_estimate": verdict.submission_is_estimate,
-        "mean_kernel_us": verdict.mean_kernel.micros(),
-        "task_cost_us": verdict.task_cost.micros(),
+        "mean_kernel_us": verdict.mean_kernel.as_micros_f64(),
+        "task_cost_us": verdict.task_cost.as_micros_f64(),
     })
 }
 
@@ -124,10 +135,10 @@ fn kernel(kernel: &KernelStats) -> Value {
     json!({
         "name": kernel.name,
         "count": kernel.count,
-        "total_us": kernel.total.micros(),
-        "median_us": kernel.median.micros(),
-        "p99_us": kernel.p99.micros(),
-        "longest_us": kernel.longest.micros(),
+        "total_us": kernel.total.as_micros_f64(),
+        "median_us": kernel.median.as_micros_f64(),
+        "p99_us": kernel.p99.as_micros_f64(),
+        "longest_us": kernel.longest.as_micros_f64(),
         "longest_task_id": kernel.longest_task,
     })
 }
@@ -141,11 +152,11 @@ fn core(core: &CoreUsage, wall: Nanos) -> Value {
         "times_from": core.lane.source.name(),
         "count": core.count,
         "busy_share": rounded(core.busy.share_of(wall)),
-        "busy_us": core.busy.micros(),
-        "scheduling_us": core.scheduling.micros(),
-        "scheduling_is_estimate": !core.measured,
-        "submitting_us": core.submitting.micros(),
-        "idle_us": core.idle.micros(),
+        "busy_us": core.busy.as_micros_f64(),
+        "scheduling_us": core.scheduling.as_micros_f64(),
+        "scheduling_is_estimate": core.scheduling_is_estimate,
+        "submitting_us": core.submitting.as_micros_f64(),
+        "idle_us": core.idle.as_micros_f64(),
     })
 }
 
@@ -154,12 +165,12 @@ fn critical_path(path: &CriticalPath) -> Value {
         json!({
             "name": kernel.name,
             "count": kernel.count,
-            "total_us": kernel.total.micros(),
+            "total_us": kernel.total.as_micros_f64(),
             "share": rounded(kernel.total.share_of(path.length)),
         })
     });
     let mut value =
-        json!({"length_us": path.length.micros(), "kernels": Value::from_iter(kernels)});
+        json!({"length_us": path.length.as_micros_f64(), "kernels": Value::from_iter(kernels)});
     value["tasks"] = path.tasks.as_slice().into();
     value
 }
@@ -188,18 +199,18 @@ fn explanation(story: &Explanation<'_>) -> Value {
         "message": message,
         "cause": story.cause.as_ref().ok().and_then(|cause| cause.map(|cause| cause.name())),
         "text": story.summary(),
-        "submitted_us": task.submitted().map(Nanos::micros),
-        "ready_us": matches!(story.cause, Ok(Some(_))).then(|| story.ready.micros()),
-        "dispatch_us": task.dispatched().map(Nanos::micros),
-        "start_us": task.start().map(Nanos::micros),
-        "end_us": task.end().map(Nanos::micros),
-        "finish_us": task.finished().map(Nanos::micros),
+        "submitted_us": task.submitted().map(Nanos::as_micros_f64),
+        "ready_us": matches!(story.cause, Ok(Some(_))).then(|| story.ready.as_micros_f64()),
+        "dispatch_us": task.dispatched().map(Nanos::as_micros_f64),
+        "start_us": task.start().map(Nanos::as_micros_f64),
+        "end_us": task.end().map(Nanos::as_micros_f64),
+        "finish_us": task.finished().map(Nanos::as_micros_f64),
         "cores_busy": rounded(story.cores_busy),
         "core_ids": Value::from_iter(task.spans().map(|(lane, _)| lane.lane().id)),
         "regions": Value::from_iter(regions),
         "last_producer": story.last_producer.as_ref().map(producer),
-        "producers": Value::from_iter(task.producers().iter().map(producer)),
-        "consumers": Value::from_iter(task.consumers().map(|edge| neighbour(analysis, edge, edge.to))),
+        "producers": Value::from_iter(task.edges_in().iter().map(producer)),
+        "consumers": Value::from_iter(task.edges_out().map(|edge| neighbour(analysis, edge, edge.to))),
     })
 }
 
@@ -209,7 +220,7 @@ fn neighbour(analysis: &Analysis<'_>, edge: &Edge, task: u32) -> Value {
     json!({
         "task_id": task.token(),
         "kernel": task.kernel_name(),
-        "end_us": task.end().map(Nanos::micros),
+        "end_us": task.end().map(Nanos::as_micros_f64),
         "kind": edge.kind.name(),
         "tensor": edge.tensor().map(|id| analysis.tensor_name(id)),
         "region": analysis.edge_region(edge).map(|region| region.axes().to_vec()),
@@ -219,21 +230,21 @@ fn neighbour(analysis: &Analysis<'_>, edge: &Edge, task: u32) -> Value {
 fn prediction(prediction: &Prediction) -> Value {
     json!({
         "changes": prediction.changes.to_string(),
-        "wall_us": prediction.wall.micros(),
-        "unchanged_wall_us": prediction.unchanged.micros(),
+        "wall_us": prediction.wall.as_micros_f64(),
+        "unchanged_wall_us": prediction.unchanged.as_micros_f64(),
         "speedup": rounded(prediction.speedup()),
     })
 }
 
 fn run_summary(run: &RunSummary) -> Value {
     json!({
-        "wall_us": run.wall.micros(),
+        "wall_us": run.wall.as_micros_f64(),
         "tasks": run.tasks,
         "cores": run.cores,
-        "busy_us": run.busy.micros(),
-        "overhead_us": run.overhead.micros(),
-        "idle_us": run.idle.micros(),
-        "critical_path_us": run.critical_path.map(Nanos::micros),
+        "busy_us": run.busy.as_micros_f64(),
+        "overhead_us": run.overhead.as_micros_f64(),
+        "idle_us": run.idle.as_micros_f64(),
+        "critical_path_us": run.critical_path.map(Nanos::as_micros_f64),
         "bound": run.bound.map(|bound| bound.name()),
         "caveats": caveats(&run.caveats),
     })

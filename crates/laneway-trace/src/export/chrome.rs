@@ -70,7 +70,7 @@ pub fn chrome(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
                 }
             };
             let task = analysis.task(span.task);
-            let (name, token) = (&kernels[span.kernel as usize], task.token());
+            let (name, token) = (&kernels[span.kernel_index as usize], task.token());
             write!(
                 out,
                 r#""cat":"kernel","name":{name},"args":{{"task_id":{token}"#

@@ -16,7 +16,9 @@ const CRITICAL: &str = r##"color="#c62828" penwidth=2"##;
 /// Writes the graph in DOT: tasks coloured by kernel, edges labelled by tensor, and the critical
 /// path in red. Only read-after-write and explicit edges are solid.
 ///
-/// It fails, having written nothing, if dependencies were not captured.
+/// # Errors
+///
+/// Those of `out`. If dependencies were not captured, it fails before it writes anything.
 pub fn dot(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
     super::require_dependencies(analysis)?;
     let path = analysis

@@ -10,7 +10,7 @@ use crate::{Analysis, Nanos};
 
 /// Writes `{"level", "tasks": [...]}`, with one entry for each core record.
 pub fn json(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
-    let level = analysis.trace().run().level;
+    let level = analysis.trace().run_info().level;
     let kernels: Vec<_> = analysis.kernel_names().map(quoted).collect();
     let caveats = answers::caveats(&analysis.caveats());
     write!(out, r#"{{"level":{level},"caveats":{caveats},"tasks":["#)?;
@@ -28,7 +28,7 @@ pub fn json(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
             task.token(),
             task.ring(),
             span.kernel_id,
-            kernels[span.kernel as usize],
+            kernels[span.kernel_index as usize],
             lane.id,
             lane.core_type,
             span.block,
@@ -58,7 +58,9 @@ pub fn json(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
 
 /// Writes `{"tasks": [...], "edges": [...]}`, with the tasks in the order of submission.
 ///
-/// It fails, having written nothing, if dependencies were not captured.
+/// # Errors
+///
+/// Those of `out`. If dependencies were not captured, it fails before it writes anything.
 pub fn deps(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
     super::require_dependencies(analysis)?;
     write!(

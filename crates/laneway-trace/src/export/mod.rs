@@ -20,7 +20,7 @@ mod perfetto;
 mod protobuf;
 mod tracks;
 
-pub use answers::{diff_json, report_json};
+pub use answers::{ReportJson, diff_json};
 pub use chrome::chrome;
 pub use dot::dot;
 pub use json::{deps, json};

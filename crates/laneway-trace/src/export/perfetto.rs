@@ -56,7 +56,7 @@ pub fn perfetto(analysis: &Analysis<'_>, out: impl Write) -> io::Result<()> {
         buffer: Message::default(),
         tracks: 0,
     };
-    let title = &analysis.trace().run().title;
+    let title = &analysis.trace().run_info().title;
     let root = packets.track(
         if title.is_empty() { "laneway" } else { title },
         None,
@@ -95,7 +95,11 @@ pub fn perfetto(analysis: &Analysis<'_>, out: impl Write) -> io::Result<()> {
 
 fn describe(analysis: &Analysis<'_>, subject: Subject<'_>, begin: &mut Message) {
     let (category, name, task) = match subject {
-        Subject::Kernel(span) => ("kernel", analysis.kernel_name(span.kernel), Some(span.task)),
+        Subject::Kernel(span) => (
+            "kernel",
+            analysis.kernel_name(span.kernel_index),
+            Some(span.task),
+        ),
         Subject::Dispatch(task) => ("dispatch", analysis.task(task).kernel_name(), Some(task)),
         Subject::Phase(phase) => ("phase", phase.name(), None),
     };

@@ -7,8 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use crate::analysis::{LaneTimeline, Span, Task};
-use crate::format::{Phase, Role};
-use crate::{Analysis, Nanos};
+use crate::{Analysis, Nanos, Phase, Role};
 
 /// How many values the "running" and "ready" counters take at most.
 const COUNTER_SAMPLES: usize = 2000;
@@ -224,7 +223,7 @@ pub(super) fn flows_into<'a>(
     span: &Span,
 ) -> impl Iterator<Item = u64> + use<'a> {
     let task = analysis.task(span.task);
-    let producers = is_extreme(task, span, |span| Reverse(span.start)).then(|| task.producers());
+    let producers = is_extreme(task, span, |span| Reverse(span.start)).then(|| task.edges_in());
     flows(
         analysis,
         producers
@@ -240,7 +239,7 @@ pub(super) fn flows_from<'a>(
     span: &Span,
 ) -> impl Iterator<Item = u64> + use<'a> {
     let task = analysis.task(span.task);
-    let consumers = is_extreme(task, span, |span| span.end).then(|| task.consumers());
+    let consumers = is_extreme(task, span, |span| span.end).then(|| task.edges_out());
     flows(
         analysis,
         consumers

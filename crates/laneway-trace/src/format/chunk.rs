@@ -1,6 +1,7 @@
 //! The pieces that a trace is made of.
 
-use super::{CoreRecord, PhaseRecord, RecordKind, SchedulerRecord, coded_enum};
+use super::{CoreRecord, PhaseRecord, SchedulerRecord, coded_enum};
+use crate::RecordKind;
 
 /// One piece of a trace. Where a chunk describes something with an id, the last one wins.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -5,7 +5,8 @@
 
 use std::mem;
 
-use super::{CoreType, coded_enum};
+use super::coded_enum;
+use crate::CoreType;
 
 pub(crate) const MAX_RANK: usize = 6;
 
@@ -51,7 +52,7 @@ coded_enum! {
 /// whole, so an empty list is the whole tensor. Times are ticks of the host's clock.
 ///
 /// ```
-/// use laneway_trace::format::{AccessMode, DependencyLog};
+/// use laneway_trace::{AccessMode, format::DependencyLog};
 ///
 /// let mut log = DependencyLog::new();
 /// log.tensor(0, "a", &[64, 64]);

@@ -2,10 +2,11 @@
 //!
 //! A run is a sequence of [`Chunk`]s. A [`Writer`] appends them to a `.lane` file, and a
 //! [`TraceBuilder`] gathers them in memory. Their order hardly matters: everything is joined by
-//! id when the trace is read.
+//! id when the trace is read. The three records are `bytemuck::Pod`, and laid out as in the file.
 //!
 //! ```
-//! use laneway_trace::format::*;
+//! use laneway_trace::format::{Chunk, CoreRecord, TraceBuilder};
+//! use laneway_trace::{CoreType, Lane, Mode, RecordKind, RunInfo};
 //!
 //! let mut builder = TraceBuilder::new();
 //! builder.push(&Chunk::Run(&RunInfo::new(1, Mode::Graph, 1)));
@@ -19,18 +20,18 @@
 //! assert_eq!(builder.finish().record_counts(RecordKind::Core).collected, 1);
 //! ```
 
-mod chunk;
+pub(crate) mod chunk;
 mod frame;
 pub(crate) mod log;
 mod payload;
 pub(crate) mod reader;
-mod records;
+pub(crate) mod records;
 mod writer;
 
 pub use crate::trace::TraceBuilder;
-pub use chunk::{Chunk, Clock, CoreType, Lane, Mode, Role, RunInfo, TimeSource};
-pub use log::{AccessMode, DependencyLog};
-pub use records::{CoreRecord, Phase, PhaseRecord, RecordKind, SchedulerRecord};
+pub use chunk::{Chunk, Clock};
+pub use log::DependencyLog;
+pub use records::{CoreRecord, PhaseRecord, SchedulerRecord};
 pub use writer::Writer;
 
 /// The version of the file format that this crate writes, and the newest that it reads.

@@ -17,6 +17,10 @@ pub struct Writer<W> {
 
 impl<W: Write> Writer<W> {
     /// Starts a trace by writing the file's header.
+    ///
+    /// # Errors
+    ///
+    /// Those of `out`.
     pub fn new(mut out: W) -> io::Result<Self> {
         out.write_all(&frame::file_header())?;
         Ok(Self {
@@ -25,7 +29,11 @@ impl<W: Write> Writer<W> {
         })
     }
 
-    /// Appends a chunk, which may hold up to 1 GiB.
+    /// Appends a chunk.
+    ///
+    /// # Errors
+    ///
+    /// If the chunk holds over 1 GiB, or the underlying writer fails.
     pub fn write(&mut self, chunk: &Chunk<'_>) -> io::Result<()> {
         let buffer = &mut self.buffer;
         buffer.resize(FRAME_LEN, 0);

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{LaneRecords, Trace};
-use crate::format::{Chunk, RecordKind};
+use crate::RecordKind;
+use crate::format::Chunk;
 
 /// Gathers chunks in memory. Pushing records copies them and does nothing more; all joining waits
 /// until somebody asks the [`Trace`] a question.
@@ -56,7 +57,8 @@ impl TraceBuilder {
     }
 
     /// Adds records of one `kind` without copying them. `words` holds them as they lie in memory,
-    /// and the trace keeps it.
+    /// and the trace keeps it. For the runtime alone.
+    #[doc(hidden)]
     pub fn share(
         &mut self,
         lane: u32,

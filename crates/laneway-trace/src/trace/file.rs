@@ -7,8 +7,8 @@ use std::process;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::{Trace, TraceBuilder, Warning};
-use crate::Error;
-use crate::format::{Chunk, RecordKind, Writer, reader};
+use crate::format::{Chunk, Writer, reader};
+use crate::{Error, RecordKind};
 
 /// As many as a core's buffer holds, so that damage to a saved file costs no more than to a
 /// streamed one.
@@ -17,15 +17,19 @@ const RECORDS_PER_CHUNK: usize = 1024;
 impl Trace {
     /// Reads a `.lane` file. What is cut off or damaged is left out, with a
     /// [warning](Self::warnings).
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, is not a trace, or has a newer format.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let file = File::open(path).map_err(Error::from);
-        file.and_then(Self::read)
+        file.and_then(Self::from_reader)
             .map_err(|error| error.in_file(path))
     }
 
     /// Like [`open`](Self::open), from any source of bytes.
-    pub fn read(source: impl Read) -> Result<Self, Error> {
+    pub fn from_reader(source: impl Read) -> Result<Self, Error> {
         let mut builder = TraceBuilder::new();
         let (warnings, flawed_tail) = reader::read(source, |chunk| builder.push(chunk))?;
         let mut trace = Self {
@@ -39,6 +43,10 @@ impl Trace {
     }
 
     /// Writes a `.lane` file, which appears whole or not at all.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be written, or no other can be made beside it.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
         self.replace(path)
@@ -51,18 +59,18 @@ impl Trace {
         // A rename would replace a link or a device, where the user means to write through it.
         let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         if path.exists() && !path.is_file() {
-            return self.write(BufWriter::new(File::create(path)?));
+            return self.write_to(BufWriter::new(File::create(path)?));
         }
         let save = SAVES.fetch_add(1, Ordering::Relaxed);
         let partial = path.with_file_name(format!(".laneway-{}-{save}.partial", process::id()));
         let file = File::create(&partial)?;
-        self.write(BufWriter::new(file))
+        self.write_to(BufWriter::new(file))
             .and_then(|()| fs::rename(&partial, path))
             .inspect_err(|_| _ = fs::remove_file(&partial))
     }
 
     /// Like [`save`](Self::save), to any sink of bytes.
-    pub fn write(&self, out: impl Write) -> io::Result<()> {
+    pub fn write_to(&self, out: impl Write) -> io::Result<()> {
         let mut writer = Writer::new(out)?;
         let mut put = |chunk| writer.write(&chunk);
         put(Chunk::Run(&self.run))?;

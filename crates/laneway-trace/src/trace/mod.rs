@@ -12,9 +12,8 @@ pub use builder::TraceBuilder;
 use segments::Segments;
 pub use warning::Warning;
 
-use crate::format::{
-    Clock, CoreRecord, CoreType, Lane, Mode, PhaseRecord, RecordKind, RunInfo, SchedulerRecord,
-};
+use crate::format::{Clock, CoreRecord, PhaseRecord, SchedulerRecord};
+use crate::{CoreType, Lane, Mode, RecordKind, RunInfo};
 
 /// The profile of one run.
 #[derive(Clone)]
@@ -87,7 +86,7 @@ impl Trace {
     }
 
     /// The run's settings.
-    pub fn run(&self) -> &RunInfo {
+    pub fn run_info(&self) -> &RunInfo {
         &self.run
     }
 

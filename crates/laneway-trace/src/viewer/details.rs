@@ -68,13 +68,13 @@ impl Block {
 
         // The producer that ended last comes first, so that it is always listed.
         let last = story.last_producer.as_ref();
-        let others = task.producers().iter().filter(|&edge| Some(edge) != last);
-        self.edges.number(task.producers().len() as u64);
+        let others = task.edges_in().iter().filter(|&edge| Some(edge) != last);
+        self.edges.number(task.edges_in().len() as u64);
         for edge in last.into_iter().chain(others).take(LISTED) {
             self.add_edge(analysis, edge);
         }
-        self.edges.number(task.consumers().len() as u64);
-        for edge in task.consumers().take(LISTED) {
+        self.edges.number(task.edges_out().len() as u64);
+        for edge in task.edges_out().take(LISTED) {
             self.add_edge(analysis, edge);
         }
     }

@@ -96,7 +96,7 @@ fn lanes(analysis: &Analysis<'_>, report: &Report) -> Value {
                 "scheduling": core.scheduling.0,
                 "submitting": core.submitting.0,
                 "idle": core.idle.0,
-                "measured": core.measured,
+                "measured": !core.scheduling_is_estimate,
             })
         });
         json!({

@@ -43,7 +43,7 @@ impl From<&Span> for Bar {
         Self {
             start: span.start,
             end: span.end,
-            kind: span.kernel,
+            kind: span.kernel_index,
             value: span.task,
             tag: u32::from(span.block) << 9 | u32::from(span.slot) << 1 | u32::from(span.failed()),
         }

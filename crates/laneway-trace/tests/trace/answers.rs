@@ -3,7 +3,7 @@
 use laneway_trace::analysis::Caveat;
 use laneway_trace::answers::Cause;
 use laneway_trace::format::*;
-use laneway_trace::{Nanos, Trace};
+use laneway_trace::{AccessMode, CoreType, Lane, Mode, Nanos, RecordKind, RunInfo, Trace};
 
 use crate::sample;
 use crate::script::{Script, US};
@@ -175,7 +175,14 @@ fn core_time_is_estimated_from_gaps_at_level_1() {
     let cores = script.finish().analyze().core_usage();
     let rows: Vec<_> = cores
         .iter()
-        .map(|c| (c.busy.0, c.scheduling.0, c.idle.0, c.measured))
+        .map(|c| {
+            (
+                c.busy.0,
+                c.scheduling.0,
+                c.idle.0,
+                !c.scheduling_is_estimate,
+            )
+        })
         .collect();
     assert_eq!(rows, [(9000, 900, 100, false), (50, 0, 9950, false)]);
 }
@@ -189,8 +196,11 @@ fn core_time_is_measured_from_phases_at_level_4() {
         caller.submitting,
         caller.idle,
     ]
-    .map(Nanos::micros);
-    assert_eq!((times, caller.measured), ([29.0, 3.0, 4.0, 44.0], true));
+    .map(Nanos::as_micros_f64);
+    assert_eq!(
+        (times, !caller.scheduling_is_estimate),
+        ([29.0, 3.0, 4.0, 44.0], true)
+    );
 }
 
 #[test]
@@ -366,7 +376,7 @@ fn a_diff_ranks_kernels_by_their_change() {
     let changes: Vec<_> = diff
         .kernels
         .iter()
-        .map(|k| (&*k.name, k.change_ns() / 1e3, diff.share(k)))
+        .map(|k| (&*k.name, k.change_ns() / 1e3, diff.share_of_change(k)))
         .collect();
     assert_eq!(
         changes,

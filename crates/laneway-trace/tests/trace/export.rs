@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use laneway_trace::format::*;
-use laneway_trace::{Analysis, Trace, export};
+use laneway_trace::{AccessMode, Analysis, Mode, Trace, export};
 use serde_json::{Value, json};
 
 use crate::sample::{self, NESTED};
@@ -157,7 +157,7 @@ fn names_stay_text() {
     let json = value(&trace, |analysis, out| export::json(analysis, out));
     let deps = value(&trace, |analysis, out| export::deps(analysis, out));
     let report = value(&trace, |analysis, out| {
-        export::report_json(&analysis.report(), None, None, out)
+        export::ReportJson::new(&analysis.report()).write_to(out)
     });
     let chrome = value(&trace, |analysis, out| export::chrome(analysis, out));
     let slice = chrome["traceEvents"]

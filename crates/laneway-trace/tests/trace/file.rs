@@ -4,7 +4,7 @@ use std::fs;
 
 use laneway_trace::analysis::{Caveat, EdgeKind::*, Outcome};
 use laneway_trace::format::*;
-use laneway_trace::{Trace, Warning};
+use laneway_trace::{CoreType, Lane, Mode, RecordKind, RunInfo, Trace, Warning};
 
 use crate::sample::{self, BYTES, NESTED};
 
@@ -35,7 +35,7 @@ fn collected(trace: &Trace) -> u64 {
 }
 
 fn error(bytes: &[u8]) -> String {
-    Trace::read(bytes).unwrap_err().to_string()
+    Trace::from_reader(bytes).unwrap_err().to_string()
 }
 
 /// Format 1 is a promise. If this fails, the change needs a new version, and a new sample beside
@@ -50,7 +50,7 @@ fn the_committed_sample_still_means_the_same() {
     let trace = sample::trace();
     assert_eq!(trace.warnings(), []);
     assert_eq!(
-        *trace.run(),
+        *trace.run_info(),
         RunInfo::new(4, Mode::Stream, 2)
             .with_dependencies(true)
             .with_title("sample")
@@ -75,7 +75,7 @@ fn the_committed_sample_still_means_the_same() {
         let micros = task
             .start()
             .zip(task.end())
-            .map(|(start, end)| (start.micros(), end.micros()));
+            .map(|(start, end)| (start.as_micros_f64(), end.as_micros_f64()));
         (task.token(), task.kernel_name(), micros, task.outcome())
     });
     assert_eq!(
@@ -128,7 +128,7 @@ fn a_file_cut_anywhere_opens_up_to_its_last_whole_chunk() {
     let boundaries = boundaries();
     for len in HEADER..BYTES.len() {
         let &(last, records) = boundaries.iter().rfind(|&&(end, _)| end <= len).unwrap();
-        let trace = Trace::read(&BYTES[..len]).unwrap();
+        let trace = Trace::from_reader(&BYTES[..len]).unwrap();
         assert_eq!(collected(&trace), records);
         match trace.warnings() {
             [Warning::Unfinished] => assert_eq!(last, len),
@@ -145,7 +145,7 @@ fn any_damaged_byte_is_noticed_and_costs_one_chunk() {
     for at in HEADER..BYTES.len() {
         let mut bytes = BYTES.to_vec();
         bytes[at] ^= 1 << (at % 8);
-        let trace = Trace::read(&bytes[..]).unwrap();
+        let trace = Trace::from_reader(&bytes[..]).unwrap();
         let index = boundaries.iter().position(|&(end, _)| end > at).unwrap();
         let [(start, before), (end, after)] = [boundaries[index - 1], boundaries[index]];
         let [
@@ -176,7 +176,7 @@ fn a_damaged_chunk_is_named_and_a_copy_is_not_whole() {
         .unwrap();
     let mut bytes = BYTES.to_vec();
     bytes[end - 1] ^= 1;
-    let trace = Trace::read(&bytes[..]).unwrap();
+    let trace = Trace::from_reader(&bytes[..]).unwrap();
     let expected = format!(
         "chunk 12 at byte {} (core records of lane 0) is damaged; 88 bytes were skipped",
         end - 88
@@ -188,8 +188,8 @@ fn a_damaged_chunk_is_named_and_a_copy_is_not_whole() {
     ));
 
     let mut copy = Vec::new();
-    trace.write(&mut copy).unwrap();
-    assert_ne!(Trace::read(&copy[..]).unwrap().warnings(), []);
+    trace.write_to(&mut copy).unwrap();
+    assert_ne!(Trace::from_reader(&copy[..]).unwrap().warnings(), []);
 }
 
 /// As when a disk fills up in the middle of a chunk, and has room again later.
@@ -201,7 +201,7 @@ fn chunks_after_a_torn_one_are_read() {
         .unwrap();
     for lost in [3, 40, 70] {
         let bytes = [&BYTES[..end - lost], &BYTES[end..]].concat();
-        let trace = Trace::read(&bytes[..]).unwrap();
+        let trace = Trace::from_reader(&bytes[..]).unwrap();
         assert!(matches!(trace.warnings(), [Warning::Damaged { .. }]));
         assert_eq!(collected(&trace), 6);
     }
@@ -216,12 +216,9 @@ fn other_files_get_a_clear_error() {
     let mut newer = BYTES.to_vec();
     newer[8] = 2;
     assert!(error(&newer).contains("format version 2, and this laneway reads up to version 1"));
-    assert!(
-        Trace::open("no/such.lane")
-            .unwrap_err()
-            .to_string()
-            .starts_with("no/such.lane: ")
-    );
+    let absent = Trace::open("no/such.lane").unwrap_err();
+    assert!(absent.to_string().starts_with("no/such.lane: "));
+    assert_eq!(absent.io_error_kind(), Some(std::io::ErrorKind::NotFound));
 }
 
 #[test]
@@ -250,7 +247,7 @@ fn chunks_and_fields_from_a_later_laneway_are_skipped() {
         &BYTES[HEADER..],
     ]
     .concat();
-    let trace = Trace::read(&bytes[..]).unwrap();
+    let trace = Trace::from_reader(&bytes[..]).unwrap();
     assert_eq!(trace.warnings(), []);
     assert_eq!(trace.lanes().last(), Some(&Lane::core(9, CoreType::Other)));
 }

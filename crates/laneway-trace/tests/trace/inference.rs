@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use laneway_trace::AccessMode::{self, *};
+use laneway_trace::Mode;
 use laneway_trace::Trace;
 use laneway_trace::analysis::{Caveat, EdgeKind};
-use laneway_trace::format::AccessMode::{self, *};
 use laneway_trace::format::*;
 
 use crate::script::Script;

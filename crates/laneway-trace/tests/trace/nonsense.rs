@@ -4,7 +4,7 @@ use std::io::sink;
 
 use fastrand::Rng;
 use laneway_trace::format::*;
-use laneway_trace::{Trace, export};
+use laneway_trace::{AccessMode, CoreType, Lane, Mode, RecordKind, RunInfo, Trace, export};
 
 /// Mostly small, so that ids meet; sometimes extreme.
 fn number(rng: &mut Rng) -> u64 {
@@ -149,7 +149,7 @@ fn every_answer_and_export_survives() {
                 .is_empty()
         );
 
-        export::report_json(&report, None, None, sink()).unwrap();
+        export::ReportJson::new(&report).write_to(sink()).unwrap();
         export::json(&analysis, sink()).unwrap();
         export::chrome(&analysis, sink()).unwrap();
         export::perfetto(&analysis, sink()).unwrap();

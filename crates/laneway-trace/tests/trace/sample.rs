@@ -12,6 +12,7 @@
 //! Task 1 is mixed, 2 has two blocks, 3 fails, 4 is in ring 1, and 5 is cancelled.
 
 use laneway_trace::format::*;
+use laneway_trace::{AccessMode, CoreType, Lane, Mode, Phase, RecordKind, RunInfo, TimeSource};
 
 pub const BYTES: &[u8] = include_bytes!("../data/format-1.lane");
 pub const NESTED: u64 = 1 << 32 | 4;
@@ -178,5 +179,5 @@ pub fn bytes() -> Vec<u8> {
 }
 
 pub fn trace() -> laneway_trace::Trace {
-    laneway_trace::Trace::read(BYTES).unwrap()
+    laneway_trace::Trace::from_reader(BYTES).unwrap()
 }

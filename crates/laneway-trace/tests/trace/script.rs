@@ -1,7 +1,7 @@
 //! Makes up a run, task by task. Times are nanoseconds.
 
-use laneway_trace::Trace;
 use laneway_trace::format::*;
+use laneway_trace::{AccessMode, CoreType, Lane, Mode, RunInfo, Trace};
 
 pub const US: u64 = 1000;
 

@@ -3,6 +3,7 @@
 use laneway_trace::analysis::Caveat;
 use laneway_trace::answers::Bound;
 use laneway_trace::format::*;
+use laneway_trace::{CoreType, Lane, Mode};
 
 use crate::script::{Script, US};
 

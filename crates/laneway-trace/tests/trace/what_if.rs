@@ -1,8 +1,8 @@
 //! Replays whose results can be worked out by hand.
 
-use laneway_trace::Trace;
 use laneway_trace::answers::WhatIf;
 use laneway_trace::format::*;
+use laneway_trace::{AccessMode, CoreType, Lane, Mode, Trace};
 
 use crate::script::{Script, US};
 
@@ -12,7 +12,7 @@ fn predict(trace: &Trace, changes: &str) -> f64 {
         .what_if(&changes.parse().unwrap())
         .unwrap()
         .wall
-        .micros()
+        .as_micros_f64()
 }
 
 /// One task of 100 µs, then eight of 50 µs that need it, then one of 100 µs that needs them all.

@@ -6,7 +6,7 @@ use std::io::BufWriter;
 use std::path::PathBuf;
 
 use laneway_trace::format::*;
-use laneway_trace::{Trace, viewer};
+use laneway_trace::{AccessMode, CoreType, Lane, Mode, RunInfo, Trace, viewer};
 
 const US: u64 = 1000;
 
@@ -16,7 +16,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let traces = [
         (
             "sample",
-            Trace::read(&include_bytes!("../../tests/data/format-1.lane")[..])?,
+            Trace::from_reader(&include_bytes!("../../tests/data/format-1.lane")[..])?,
         ),
         ("empty", TraceBuilder::new().finish()),
         ("hostile", hostile()),

@@ -267,7 +267,7 @@ impl Trial<'_> {
                 return Err(format!("task {token} has a record on another type of core"));
             }
             let producers = task
-                .producers()
+                .edges_in()
                 .iter()
                 .map(|edge| analysis.task(edge.from).end());
             let mut order = producers

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use laneway_trace::format::Lane;
+use laneway_trace::Lane;
 
 use super::job::is_in_kernel;
 use super::{Bell, Device, Setup, Share, Stations};

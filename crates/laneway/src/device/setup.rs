@@ -5,7 +5,8 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
-use laneway_trace::format::{Clock, Lane, TimeSource};
+use laneway_trace::format::Clock;
+use laneway_trace::{Lane, TimeSource};
 
 use super::{Bell, Port, Recorder};
 use crate::CoreType;

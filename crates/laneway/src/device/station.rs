@@ -1,7 +1,7 @@
 //! Where ready tasks wait for a device, and how any thread sends one there.
 
 use crossbeam_utils::CachePadded;
-use laneway_trace::format::Lane;
+use laneway_trace::Lane;
 
 use super::queues::{Queues, Waiting};
 use super::setup::Capacity;

@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use laneway_trace::RecordKind;
-use laneway_trace::format::{
-    Chunk, CoreRecord, CoreType, Lane, PhaseRecord, SchedulerRecord, TraceBuilder,
-};
+use laneway_trace::format::{Chunk, CoreRecord, PhaseRecord, SchedulerRecord, TraceBuilder};
+use laneway_trace::{CoreType, Lane, RecordKind};
 
 use super::buffer::Published;
 use super::device::ForeignClock;

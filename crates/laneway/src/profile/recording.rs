@@ -8,8 +8,8 @@ use std::sync::mpsc::{Sender, channel};
 use std::thread::{self, JoinHandle};
 
 use bytemuck::Pod;
-use laneway_trace::format::{Chunk, Lane, TraceBuilder};
-use laneway_trace::{Mode, RecordKind, RunInfo, Trace};
+use laneway_trace::format::{Chunk, TraceBuilder};
+use laneway_trace::{Lane, Mode, RecordKind, RunInfo, Trace};
 
 use super::collector::collect;
 use super::device::ForeignClock;
@@ -243,7 +243,7 @@ impl Session {
             let mut out = BufWriter::new(file);
             let copied = profile
                 .trace()
-                .and_then(|trace| Ok(trace.write(&mut out).and(out.flush())?));
+                .and_then(|trace| Ok(trace.write_to(&mut out).and(out.flush())?));
             if let Err(error) = copied {
                 warn(&format!(
                     "LANEWAY_TRACE: cannot write {}: {error}",

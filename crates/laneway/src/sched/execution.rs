@@ -6,7 +6,7 @@ use std::thread;
 
 use crossbeam_deque::{Stealer, Worker as Deque};
 use crossbeam_utils::CachePadded;
-use laneway_trace::format::Lane;
+use laneway_trace::Lane;
 
 use super::idle::Idle;
 use super::offer::Offer;

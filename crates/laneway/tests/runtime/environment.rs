@@ -56,7 +56,7 @@ fn the_variables_profile_each_run_into_a_numbered_file() {
         ("my run.1.lane", Mode::Graph, 20),
     ] {
         let trace = Trace::open(folder.path().join(file)).unwrap();
-        assert_eq!((trace.run().level, trace.run().mode), (2, mode));
+        assert_eq!((trace.run_info().level, trace.run_info().mode), (2, mode));
         assert_eq!(reconciled(&trace).collected, tasks);
         assert_eq!(trace.record_counts(RecordKind::Scheduler).collected, tasks);
         assert_eq!(trace.analyze().edges().len() as u64, tasks - 1);
@@ -69,7 +69,10 @@ fn either_variable_is_enough() {
     for (profile, trace, file, level) in [("3", "", "trace.lane", 3), ("", "out", "out", 1)] {
         let (folder, _) = run_with(&mut command, profile, trace);
         assert_eq!(
-            Trace::open(folder.path().join(file)).unwrap().run().level,
+            Trace::open(folder.path().join(file))
+                .unwrap()
+                .run_info()
+                .level,
             level
         );
     }

@@ -47,7 +47,7 @@ fn five_tasks_give_five_records() {
         .unwrap();
     let trace = run.trace().unwrap();
     assert_eq!(reconciled(&trace).collected, 5);
-    let info = trace.run();
+    let info = trace.run_info();
     assert_eq!(
         (&*info.title, info.level, info.mode, info.workers),
         ("diamond", 1, Mode::Stream, 2)
@@ -88,7 +88,7 @@ fn edges_are_captured_at_every_level_whatever_had_ended() {
             assert!(edges.contains(&(from, to, ReadAfterWrite)), "{edges:?}");
         }
         assert!(edges.contains(&(3, 4, WriteAfterRead)) && edges.contains(&(0, 4, Explicit)));
-        let edge = &analysis.task(2).producers()[0];
+        let edge = &analysis.task(2).edges_in()[0];
         assert_eq!(analysis.tensor_name(edge.tensor().unwrap()), "x");
         assert_eq!(analysis.edge_region(edge).unwrap().to_string(), "[2:4]");
     }

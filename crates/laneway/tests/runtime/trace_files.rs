@@ -44,7 +44,7 @@ fn a_file_holds_the_whole_run() {
         for trace in [Trace::open(&path).unwrap(), run.trace().unwrap()] {
             let analysis = trace.analyze();
             assert_eq!(
-                (reconciled(&trace).collected, trace.run().mode),
+                (reconciled(&trace).collected, trace.run_info().mode),
                 (tasks, mode)
             );
             assert_eq!(analysis.edges().len() as u64, tasks - 1);
@@ -157,7 +157,7 @@ mod troubled {
             let reader = threads.spawn(|| {
                 let pipe = File::open(&pipe).unwrap();
                 computed.wait();
-                Trace::read(pipe).unwrap()
+                Trace::from_reader(pipe).unwrap()
             });
             // A pipe holds 16 pages, which may be a MiB.
             let run = runtime_with(1, to_file(&pipe).trace_memory(2 * BUFFER_BYTES)).stream(|s| {

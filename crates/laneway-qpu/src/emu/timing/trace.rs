@@ -1,9 +1,7 @@
 //! A timed run as a `.lane` trace.
 
-use laneway_trace::Trace;
-use laneway_trace::format::{
-    Chunk, Clock, CoreRecord, CoreType, Lane, Mode, RecordKind, RunInfo, TimeSource, TraceBuilder,
-};
+use laneway_trace::format::{Chunk, Clock, CoreRecord, TraceBuilder};
+use laneway_trace::{CoreType, Lane, Mode, RecordKind, RunInfo, TimeSource, Trace};
 
 use super::Profile;
 use super::slice::QPUS_PER_SLICE;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{WhatIf, WhatIfError};
+use crate::CoreType;
 use crate::analysis::Analysis;
-use crate::format::CoreType;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Core {

@@ -24,6 +24,7 @@ const MOST_CORES: u32 = 1 << 16;
 /// assert_eq!("workers=8,gemm=2".parse(), Ok(changes));
 /// ```
 #[derive(Clone, Debug, Default, PartialEq)]
+#[must_use]
 pub struct WhatIf {
     workers: Option<u32>,
     clusters: Option<u32>,
@@ -229,8 +230,12 @@ impl Analysis<'_> {
     /// Replays the run's graph with `changes`.
     ///
     /// The replay keeps each kernel's measured time, so it does not foresee cores slowing each
-    /// other down through shared caches or memory. It needs dependencies, and at least 99% of the
-    /// core records.
+    /// other down through shared caches or memory.
+    ///
+    /// # Errors
+    ///
+    /// If the changes do not fit this trace, or it lacks dependencies or over 1% of its core
+    /// records.
     pub fn what_if(&self, changes: &WhatIf) -> Result<Prediction, WhatIfError> {
         changes.check()?;
         self.require_times()

@@ -10,9 +10,8 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use super::WhatIfError;
 use super::machine::{Core, Machine};
-use crate::Nanos;
 use crate::analysis::Analysis;
-use crate::format::{CoreType, Role};
+use crate::{CoreType, Nanos, Role};
 
 pub(super) fn run(
     analysis: &Analysis<'_>,
@@ -111,7 +110,7 @@ impl<'a> Replay<'a> {
                 .or_insert_with(|| analysis.overhead_on(lanes));
         }
         let blockers = analysis.tasks().map(|task| {
-            task.producers()
+            task.edges_in()
                 .iter()
                 .filter(|edge| analysis.order().keeps(edge))
                 .count() as u32
@@ -216,7 +215,7 @@ impl<'a> Replay<'a> {
         let order = self.analysis.order();
         self.analysis
             .task(task)
-            .consumers()
+            .edges_out()
             .filter(|edge| order.keeps(edge))
             .map(|edge| edge.to)
     }
@@ -255,7 +254,8 @@ impl<'a> Replay<'a> {
                 self.queues.len() - 1
             });
             let times = gang.iter().map(|(lane, span)| {
-                span.duration().times(self.factors[span.kernel as usize])
+                span.duration()
+                    .times(self.factors[span.kernel_index as usize])
                     + self.overheads[&lane.core_type]
             });
             let urgency = (task.priority(), Reverse(gang[0].1.start));

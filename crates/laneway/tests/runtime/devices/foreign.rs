@@ -7,7 +7,7 @@ use std::sync::Arc;
 use laneway::chip::{Chip, Kernel};
 use laneway::device::*;
 use laneway::ndarray::{Array3, s};
-use laneway::trace::format::TimeSource;
+use laneway::trace::TimeSource;
 use laneway::{CoreType, ErrorKind, KernelError, Runtime, Task, bytemuck};
 
 use super::*;

@@ -7,8 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use laneway::chip::Chip;
-use laneway::trace::format::Role;
-use laneway::trace::{Mode, Nanos, Phase, RecordKind, Trace};
+use laneway::trace::{Mode, Nanos, Phase, RecordKind, Role, Trace};
 use laneway::{CoreType, Level, RunOptions, Runtime, Task};
 
 use super::*;
@@ -201,7 +200,7 @@ fn a_starved_core_counts_its_drops_and_resumes() {
         drop(writer);
         run.unwrap().tasks()
     });
-    let trace = Trace::read(&*file).unwrap();
+    let trace = Trace::from_reader(&*file).unwrap();
     let counts = reconciled(&trace);
     assert!(counts.written == tasks && counts.dropped > 0, "{counts:?}");
     assert!(trace.analyze().tasks().any(|task| task.token() >= STARVING));

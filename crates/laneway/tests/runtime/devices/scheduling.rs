@@ -88,7 +88,7 @@ fn a_mixed_task_has_one_cluster_and_three_kernel_ids() {
             slots.push((
                 span.slot,
                 lane.lane().core_type,
-                analysis.kernel_name(span.kernel),
+                analysis.kernel_name(span.kernel_index),
             ));
         }
         slots.sort_unstable();

@@ -147,7 +147,11 @@ impl Oracle<'_> {
             (2, RecordKind::Scheduler, dispatches),
         ] {
             let counts = trace.record_counts(kind);
-            let expected = if trace.run().level >= level { ran } else { 0 };
+            let expected = if trace.run_info().level >= level {
+                ran
+            } else {
+                0
+            };
             let counts = [counts.written, counts.collected, counts.dropped];
             assert_eq!(counts, [expected, expected, 0], "{kind:?}");
         }
@@ -168,7 +172,7 @@ impl Oracle<'_> {
         // Per job, those from which a path leads to it.
         let mut ancestors = vec![BTreeSet::new(); self.conflicts.len()];
         for (later, token) in self.tasks() {
-            for edge in analysis.find_task(token).unwrap().producers() {
+            for edge in analysis.find_task(token).unwrap().edges_in() {
                 let earlier = jobs[&analysis.task(edge.from).token()];
                 let has_cause = match edge.kind {
                     EdgeKind::Explicit => self.program.jobs[later].after.contains(&earlier),
