@@ -3,4 +3,4 @@
 set -euo pipefail
 
 .ci/apt-install shellcheck
-git ls-files -z '*.sh' .ci/run .ci/*-install | xargs -0 shellcheck
+git ls-files -z '*.sh' .ci/run .ci/public-api .ci/*-install | xargs -0 shellcheck
