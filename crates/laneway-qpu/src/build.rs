@@ -19,6 +19,7 @@ use crate::{Diagnostic, Diagnostics, Program};
 
 /// The sources to assemble, and how.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Build {
     assembler: Assembler,
     files: Vec<PathBuf>,

@@ -13,6 +13,7 @@ const COLUMNS_SHOWN: usize = 160;
 
 /// How sure a [`Diagnostic`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Severity {
     /// It depends on data, or those who measured the hardware disagree.
     Warning,

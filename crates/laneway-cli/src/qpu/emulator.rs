@@ -45,7 +45,7 @@ impl EmulatorArgs {
             Engine::Predecoded => emu::Engine::Predecoded,
             Engine::Reference => emu::Engine::Reference,
         };
-        let builder = Emulator::builder().engine(engine).check(self.check);
+        let builder = Emulator::builder().engine(engine).check_hazards(self.check);
         let mut builder = builder.step_limit(self.max_steps);
         if let Some(seed) = self.seed {
             builder = builder.seed(seed);

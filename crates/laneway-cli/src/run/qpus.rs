@@ -62,7 +62,7 @@ impl QpuOptions {
                 )
                 .into());
             }
-            (_, true) => Qpus::on_emulator(Emulator::builder().timed(Model::PI_2).build()?),
+            (_, true) => Qpus::from_emulator(Emulator::builder().timed(Model::PI_2).build()?),
             (Choice::Pi, _) => pi::open()?,
             (Choice::Auto, _) if pi::is_present() => pi::open().or_else(|error| {
                 note!("warning: using the emulator: {error:#}");
@@ -96,8 +96,8 @@ impl QpuRun {
         for warning in self.qpus.take_warnings() {
             note!("warning: {warning}");
         }
-        let statistics = self.qpus.statistics();
-        let Some(instructions) = statistics.instructions else {
+        let stats = self.qpus.stats();
+        let Some(instructions) = stats.instructions else {
             return outln!(
                 "QPUs: on a board, {}; times are the host's",
                 self.qpus.name()
@@ -108,7 +108,7 @@ impl QpuRun {
             instructions.iter().sum::<u64>(),
             instructions.iter().max().unwrap_or(&0)
         )?;
-        match statistics.predicted {
+        match stats.predicted {
             Some(time) => {
                 outln!("QPUs: a Pi 2's would be busy for {time:.3?}, by the timing model")
             }
@@ -128,7 +128,7 @@ mod pi {
         let board = PiBoard::open().context("cannot use this machine's QPUs")?;
         // SAFETY: whoever runs a job vouches for its kernels, as for any program. The manual and
         // `laneway run --help` say so.
-        Ok(unsafe { Qpus::on_board(board) })
+        Ok(unsafe { Qpus::from_board(board) })
     }
 }
 

@@ -12,7 +12,7 @@ use ndarray::{ArrayView2, ArrayViewMut2, s};
 use super::{Element, axpy};
 
 /// The part of a product that is wanted.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Part {
     All,
     Lower,

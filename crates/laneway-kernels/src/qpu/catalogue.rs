@@ -1,8 +1,10 @@
 //! The kernels.
 
-use super::kernel::{Access, Kernel, Number, Param, source};
+use laneway_qpu::device::Access;
+use laneway_qpu::device::Param::{self, Dense, Scalar};
+
+use super::kernel::{Kernel, Number, source};
 use super::sizes::{self, MAX_GATHER_PITCH, MAX_STORE_PITCH};
-use Param::{Dense, Scalar, Size};
 
 const ANY: Option<Number> = None;
 const F32: Option<Number> = Some(Number::F32);
@@ -18,17 +20,15 @@ const UPDATE: Param = pitched(Access::Update, u32::MAX);
 const FACTOR: Param = pitched(Access::Read, MAX_GATHER_PITCH);
 const PRODUCT: Param = pitched(Access::Update, MAX_STORE_PITCH);
 
-const UNARY: &[Param] = &[READ, WRITE, Size, Size];
-const BINARY: &[Param] = &[READ, READ, WRITE, Size, Size];
-const SCALING: &[Param] = &[UPDATE, Scalar, Size, Size];
-const SCALED_SUM: &[Param] = &[READ, UPDATE, Scalar, Size, Size];
-const MATRIX_PRODUCT: &[Param] = &[FACTOR, FACTOR, PRODUCT, Scalar, Size, Size, Size];
+const UNARY: &[Param] = &[READ, WRITE];
+const BINARY: &[Param] = &[READ, READ, WRITE];
+const SCALING: &[Param] = &[UPDATE, Scalar];
+const SCALED_SUM: &[Param] = &[READ, UPDATE, Scalar];
+const MATRIX_PRODUCT: &[Param] = &[FACTOR, FACTOR, PRODUCT, Scalar];
 const TRANSFORM: &[Param] = &[
     Dense(Access::Read),
     Dense(Access::Read),
     Dense(Access::Write),
-    Size,
-    Size,
 ];
 
 /// `out = value`, for any 32-bit type. It takes `out` and `value`.
@@ -36,7 +36,7 @@ pub static FILL: Kernel = Kernel::new(
     "fill",
     ANY,
     source!("fill.qasm"),
-    &[WRITE, Scalar, Size, Size],
+    &[WRITE, Scalar],
     sizes::elementwise,
 );
 
@@ -97,8 +97,7 @@ pub static AXPY_INT: Kernel = Kernel::new(
 
 /// `c = c + alpha a b`. It takes `a`, `b`, `c` and `alpha`.
 ///
-/// It is fastest where `c` is made of whole tiles of 16 rows by 64 columns, and it is lent
-/// the [band](Kernel::can_share_band).
+/// It is fastest where `c` is made of whole tiles of 16 rows by 64 columns.
 pub static GEMM: Kernel = Kernel::new(
     "gemm",
     F32,
@@ -141,7 +140,7 @@ pub static FFT_TEAM: Kernel =
     Kernel::new("fft", F32, source!("fft.qasm"), TRANSFORM, sizes::fft).with_copies(4);
 
 /// Every kernel.
-pub static ALL: &[&Kernel] = &[
+pub(super) static ALL: &[&Kernel] = &[
     &FILL, &COPY, &ADD_F32, &ADD_INT, &MUL_F32, &MUL_INT, &SCALE_F32, &SCALE_INT, &AXPY_F32,
     &AXPY_INT, &GEMM, &GEMM_NT, &SOFTMAX, &HEAT, &FFT, &FFT_TEAM,
 ];
@@ -156,6 +155,6 @@ pub static ALL: &[&Kernel] = &[
 /// ```
 pub fn find(name: &str, number: Number) -> Option<&'static Kernel> {
     let fits =
-        |kernel: &&Kernel| kernel.name() == name && kernel.takes(number) && kernel.copies() == 1;
+        |kernel: &&Kernel| kernel.name() == name && kernel.takes(number) && kernel.copies == 1;
     ALL.iter().copied().find(fits)
 }

@@ -1,18 +1,14 @@
-//! What a host must know to launch a kernel.
+//! A kernel: its source, and what the QPU device must know to launch it.
 
 use std::fmt;
-use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use laneway::device::Call;
 use laneway_qpu::Program;
 use laneway_qpu::asm::Assembler;
+use laneway_qpu::device::{self, Param};
 
-use super::sizes::{self, Refusal, Rule};
-
-/// The VPM rows that a host may lend to all tasks whose kernels [can share](Kernel::can_share_band) them.
-pub const BAND: Range<u32> = 48..64;
-/// Added to the uniform for a task's first VPM row, this lends it the [`BAND`].
-pub const BAND_IS_LENT: u32 = 1 << 8;
+use super::sizes::{self, Rule, ShapeError};
 
 /// Every copy of every kernel stores through this many VPM rows, so twelve fit side by side.
 const VPM_ROWS_PER_COPY: u32 = 4;
@@ -38,7 +34,7 @@ const INCLUDES: &[Source] = &[
 ];
 
 /// The types of element that a QPU computes with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Number {
     /// `f32`, rounded toward zero, with denormals flushed to zero.
@@ -47,51 +43,18 @@ pub enum Number {
     Int,
 }
 
-/// What a kernel does with a tensor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// It only reads it.
-    Read,
-    /// It writes all of it, and reads none.
-    Write,
-    /// It reads and writes it.
-    Update,
-}
-
-/// One parameter of a kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Param {
-    /// The bus address of a tensor that has no gaps.
-    Dense(Access),
-    /// Two uniforms: a tensor's bus address, and the bytes from one row's start to the next's.
-    ///
-    /// A row is the last axis, and has no gaps. The other axes together count the rows.
-    Pitched {
-        /// What the kernel does with it.
-        access: Access,
-        /// The largest pitch that the kernel takes. The least is a row's length, unless there is
-        /// only one row.
-        max_pitch: u32,
-    },
-    /// A value from the user, of the elements' type.
-    Scalar,
-    /// A value from [`Kernel::sizes`].
-    Size,
-}
-
-/// A QPU program, with its parameters and what it needs of the machine.
+/// One of the built-in kernels.
 pub struct Kernel {
     name: &'static str,
     /// `None` for a kernel that only moves words.
     number: Option<Number>,
     source: Source,
-    params: &'static [Param],
+    pub(super) params: &'static [Param],
     rule: Rule,
-    copies: u32,
-    can_share_band: bool,
-    program: OnceLock<Program>,
-    pub(super) loaded: super::task::Loaded,
+    /// How many copies start together, each on a QPU of its own.
+    pub(super) copies: u32,
+    pub(super) shares_band: bool,
+    loaded: OnceLock<Arc<device::Kernel>>,
 }
 
 impl Kernel {
@@ -109,8 +72,7 @@ impl Kernel {
             params,
             rule,
             copies: 1,
-            can_share_band: false,
-            program: OnceLock::new(),
+            shares_band: false,
             loaded: OnceLock::new(),
         }
     }
@@ -121,7 +83,7 @@ impl Kernel {
     }
 
     pub(super) const fn sharing_band(mut self) -> Self {
-        self.can_share_band = true;
+        self.shares_band = true;
         self
     }
 
@@ -130,48 +92,39 @@ impl Kernel {
         self.name
     }
 
-    /// Whether it takes elements of this type.
-    pub fn takes(&self, number: Number) -> bool {
-        self.number.is_none_or(|own| own == number)
+    /// Starts a task for [`device::Qpus`]. Its arguments are the tensors, and then any scalar.
+    pub fn call(&'static self) -> Call {
+        Call::new(self.loaded.get_or_init(|| self.load()).clone())
     }
 
-    /// Its parameters, in the order of their uniforms: tensors, then scalars, then sizes.
-    pub fn params(&self) -> &'static [Param] {
-        self.params
-    }
-
-    /// The values of its [`Param::Size`] parameters, given the shape of each tensor.
+    /// Checks the shape of each tensor, as submitting a task does.
     ///
     /// # Errors
     ///
     /// If the shapes disagree, one is empty, or the kernel cannot take them.
-    pub fn sizes(&self, shapes: &[&[usize]]) -> Result<Vec<u32>, Refusal> {
-        let is_tensor = |param: &&Param| matches!(param, Param::Dense(_) | Param::Pitched { .. });
-        sizes::check_each(shapes, self.params.iter().filter(is_tensor).count())
-            .and_then(|()| (self.rule)(shapes))
-            .map_err(|reason| Refusal::new(self.name, shapes, reason))
+    pub fn check_shapes(&self, shapes: &[&[usize]]) -> Result<(), ShapeError> {
+        self.sizes(shapes).map(drop)
     }
 
-    /// How many copies must start together, each on a QPU of its own.
-    pub fn copies(&self) -> u32 {
-        self.copies
+    pub(super) fn takes(&self, number: Number) -> bool {
+        self.number.is_none_or(|own| own == number)
+    }
+
+    /// The uniforms that follow its parameters.
+    pub(super) fn sizes(&self, shapes: &[&[usize]]) -> Result<Vec<u32>, ShapeError> {
+        let tensors = self.params.iter().filter(|&&param| param != Param::Scalar);
+        sizes::check_each(shapes, tensors.count())
+            .and_then(|()| (self.rule)(shapes))
+            .map_err(|reason| ShapeError::new(self.name, shapes, reason))
     }
 
     /// How many consecutive VPM rows its copies need together.
-    pub fn vpm_rows(&self) -> u32 {
+    pub(super) fn vpm_rows(&self) -> u32 {
         self.copies * VPM_ROWS_PER_COPY
     }
 
-    /// Whether it runs faster if it is [lent](BAND_IS_LENT) the [`BAND`], besides its own rows.
-    ///
-    /// Any number of tasks can share the band, since they take the mutex to use it. While one of
-    /// them runs, no task may own any of those rows.
-    pub fn can_share_band(&self) -> bool {
-        self.can_share_band
-    }
-
     /// How many consecutive semaphores it needs. They start at zero, and it leaves them so.
-    pub fn semaphores(&self) -> u32 {
+    pub(super) fn semaphores(&self) -> u32 {
         if self.copies > 1 {
             BARRIER_SEMAPHORES
         } else {
@@ -179,21 +132,32 @@ impl Kernel {
         }
     }
 
-    /// Its code and source lines, assembled on first use.
-    pub fn program(&self) -> &Program {
-        self.program.get_or_init(|| {
-            let assembler = Assembler::new()
-                .define("INTEGER", (self.number == Some(Number::Int)).into())
-                .define("COPIES", self.copies.into());
-            let (file, text) = self.source;
-            INCLUDES
-                .iter()
-                .fold(assembler, |assembler, &(name, text)| {
-                    assembler.include_text(name, text)
-                })
-                .assemble(file, text)
-                .expect("the built-in sources assemble")
-        })
+    fn load(&'static self) -> Arc<device::Kernel> {
+        device::Kernel::builder(self.assemble())
+            .params(self.params)
+            .sizes(|shapes| Ok(self.sizes(shapes)?))
+            .vpm_rows(self.vpm_rows())
+            .semaphores(self.semaphores())
+            .qpus(self.copies)
+            .shares_band(self.shares_band)
+            .build()
+            .expect("the built-in kernels are fit to be tasks")
+    }
+
+    pub(super) fn assemble(&self) -> Program {
+        let assembler = Assembler::new()
+            .define("INTEGER", (self.number == Some(Number::Int)).into())
+            .define("COPIES", self.copies.into())
+            .define("BAND", device::BAND.start.into())
+            .define("BAND_IS_LENT", device::BAND_IS_LENT.into());
+        let (file, text) = self.source;
+        INCLUDES
+            .iter()
+            .fold(assembler, |assembler, &(name, text)| {
+                assembler.include_text(name, text)
+            })
+            .assemble(file, text)
+            .expect("the built-in sources assemble")
     }
 }
 

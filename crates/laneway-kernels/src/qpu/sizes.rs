@@ -14,13 +14,13 @@ pub(super) const MAX_STORE_PITCH: u32 = (1 << 16) - 1;
 
 /// Why a kernel cannot take tensors of some shapes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal {
+pub struct ShapeError {
     kernel: &'static str,
     shapes: Vec<Vec<usize>>,
     reason: Reason,
 }
 
-impl Refusal {
+impl ShapeError {
     pub(super) fn new(kernel: &'static str, shapes: &[&[usize]], reason: Reason) -> Self {
         Self {
             kernel,
@@ -30,7 +30,7 @@ impl Refusal {
     }
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for ShapeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
@@ -40,7 +40,7 @@ impl fmt::Display for Refusal {
     }
 }
 
-impl Error for Refusal {}
+impl Error for ShapeError {}
 
 type Reason = &'static str;
 type Sizes = Result<Vec<u32>, Reason>;

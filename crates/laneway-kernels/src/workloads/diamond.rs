@@ -12,7 +12,8 @@ use crate::ops::{self, Real};
 ///             └─ right = sum + b ─┘
 /// ```
 ///
-/// All six vectors have one length, or else a task fails.
+/// All six vectors have one length, or else a task fails. For `laneway demo` alone.
+#[doc(hidden)]
 pub fn diamond<'env, T: Real>(
     s: &mut impl Submit<'env>,
     [a, b]: [Tensor<T, Ix1>; 2],

@@ -40,7 +40,7 @@ use crate::{Diagnostic, Diagnostics, Program};
 pub(crate) use session::LineAssembler;
 
 /// The built-in `vc4.qinc`, which every source starts with.
-pub const STANDARD_INCLUDE: &str = include_str!("vc4.qinc");
+const STANDARD_INCLUDE: &str = include_str!("vc4.qinc");
 
 /// Whose reading to follow where assemblers give one text different words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,19 +55,9 @@ pub enum Dialect {
     Qpuasm,
 }
 
-/// Assembles `source` with the default options. It does not [check](crate::check) for hazards.
-///
-/// ```
-/// let program = laneway_qpu::assemble("add r0, r1, r2; fmul ra0, r2, r3; ldtmu0")?;
-/// assert_eq!(program.words(), [0xa002_5800_2c9e_7293]);
-/// # Ok::<(), laneway_qpu::Diagnostics>(())
-/// ```
-pub fn assemble(source: &str) -> Result<Program, Diagnostics> {
-    Assembler::new().assemble("<source>", source)
-}
-
 /// Options for assembling.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Assembler {
     dialect: Dialect,
     include_dirs: Vec<PathBuf>,
@@ -125,11 +115,17 @@ impl Assembler {
     }
 
     /// Assembles `source`. `name` is the path for diagnostics and for includes beside it.
+    ///
+    /// # Errors
+    /// Every mistake in the source, with its line.
     pub fn assemble(&self, name: impl AsRef<Path>, source: &str) -> Result<Program, Diagnostics> {
         session::assemble(self, name.as_ref(), text::normalise(source.to_owned()))
     }
 
     /// Assembles the file at `path`.
+    ///
+    /// # Errors
+    /// If it cannot be read; or every mistake in it, with its line.
     pub fn assemble_file(&self, path: impl AsRef<Path>) -> Result<Program, Diagnostics> {
         let path = path.as_ref();
         let source = text::read_text(path).map_err(|error| Diagnostic::in_file(path, error))?;

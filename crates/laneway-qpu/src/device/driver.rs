@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use laneway::KernelError;
 
-use super::Statistics;
+use super::Stats;
 use super::desk::Desk;
 use super::memory::{Pool, Region};
 use super::room::VPM_ROWS;
@@ -16,7 +16,7 @@ const UNLIMITED_UNIFORMS: u32 = 1024;
 pub(super) struct Driver {
     pub board: Box<dyn Board>,
     pub pool: Pool,
-    pub statistics: Statistics,
+    pub stats: Stats,
     desk: Option<Desk>,
     is_on: bool,
     is_in_run: bool,
@@ -29,7 +29,7 @@ impl Driver {
         Self {
             board,
             pool: Pool::default(),
-            statistics: Statistics::default(),
+            stats: Stats::default(),
             desk: None,
             is_on: false,
             is_in_run: false,

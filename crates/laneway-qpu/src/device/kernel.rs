@@ -10,7 +10,7 @@ use laneway::{CoreType, KernelError};
 use super::desk::MAX_UNIFORMS;
 use super::layout::Layout;
 use super::link::{Linkable, RECORD_ROW, Role};
-use super::room::{Needs, SEMAPHORES, VPM_ROWS};
+use super::room::{BAND_IS_LENT, Needs, SEMAPHORES, VPM_ROWS};
 use crate::emu::QPUS;
 use crate::{Diagnostics, Program, check};
 
@@ -100,6 +100,7 @@ pub struct KernelBuilder {
     params: Option<Vec<Param>>,
     sizes: Option<Sizes>,
     vpm_rows: Option<u32>,
+    shares_band: bool,
     semaphores: u32,
     copies: u32,
 }
@@ -130,6 +131,13 @@ impl KernelBuilder {
         self
     }
 
+    /// Besides its few own rows it uses the band, under the mutex. For `laneway-kernels` alone.
+    #[doc(hidden)]
+    pub fn shares_band(mut self, shares: bool) -> Self {
+        self.shares_band = shares;
+        self
+    }
+
     /// It uses only this many consecutive semaphores, from the one that it is told, and leaves
     /// them at zero.
     pub fn semaphores(mut self, count: u32) -> Self {
@@ -144,6 +152,9 @@ impl KernelBuilder {
     }
 
     /// Checks the program for hazards, and the declarations against the machine.
+    ///
+    /// # Errors
+    /// If it has a hazard, asks for more than the machine has, or has an end that cannot be linked.
     pub fn build(self) -> Result<Arc<Kernel>, LoadError> {
         for (what, count, least, most) in [
             ("qpus", self.copies, 1, QPUS as u32),
@@ -185,6 +196,7 @@ impl KernelBuilder {
                 alone,
                 copies: self.copies,
                 vpm_rows: self.vpm_rows.unwrap_or(0),
+                shares_band: self.shares_band,
                 semaphores: self.semaphores,
             },
             barrier,
@@ -228,6 +240,7 @@ impl Kernel {
             params: None,
             sizes: None,
             vpm_rows: None,
+            shares_band: false,
             semaphores: 0,
             copies: 1,
         }
@@ -302,7 +315,8 @@ impl Kernel {
         }
         let tells_copy = self.needs.copies > 1 && !params.contains(&Param::CopyIndex);
         uniforms.extend(sizes);
-        uniforms.extend(self.tells_row.then_some(row));
+        let band = u32::from(self.needs.shares_band) * BAND_IS_LENT;
+        uniforms.extend(self.tells_row.then_some(row + band));
         uniforms.extend((self.needs.semaphores > 0).then_some(semaphore));
         uniforms.extend(tells_copy.then_some(copy));
         uniforms

@@ -60,6 +60,8 @@ use clock::Clock;
 use driver::Driver;
 pub use kernel::{Access, Kernel, KernelBuilder, LoadError, Param};
 use port::QpuPort;
+#[doc(hidden)]
+pub use room::{BAND, BAND_IS_LENT};
 
 /// A board cannot tell a hung kernel from a slow one.
 const BOARD_TIME_LIMIT: Duration = Duration::from_secs(10);
@@ -78,9 +80,9 @@ pub struct Qpus {
 }
 
 /// What a device has done, over all its runs.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Statistics {
+pub struct Stats {
     /// Tasks, or blocks of tasks, that ran to their end.
     pub tasks: u64,
     /// Bytes copied to GPU memory.
@@ -95,14 +97,17 @@ pub struct Statistics {
 
 impl Qpus {
     /// Those of an emulator with the default settings.
+    ///
+    /// # Errors
+    /// If the host has no room for GPU memory.
     pub fn emulated() -> Result<Self, emu::Error> {
-        Emulator::new().map(Self::on_emulator)
+        Emulator::new().map(Self::from_emulator)
     }
 
     /// Those of `emulator`. If it is [timed](emu::Builder::timed), so is the trace.
-    pub fn on_emulator(emulator: Emulator) -> Self {
+    pub fn from_emulator(emulator: Emulator) -> Self {
         // SAFETY: an emulated QPU reaches only the emulator's memory.
-        unsafe { Self::on_board(EmulatedBoard::new(emulator)) }
+        unsafe { Self::from_board(EmulatedBoard::new(emulator)) }
     }
 
     /// Those of any board.
@@ -110,7 +115,7 @@ impl Qpus {
     /// # Safety
     /// A real QPU can write all of the machine's memory. Every kernel that this device is given
     /// must store only to the tensors that its task writes.
-    pub unsafe fn on_board(mut board: impl Board + 'static) -> Self {
+    pub unsafe fn from_board(mut board: impl Board + 'static) -> Self {
         Self {
             time_limit: board.emulator().is_none().then_some(BOARD_TIME_LIMIT),
             on_success: None,
@@ -128,7 +133,8 @@ impl Qpus {
 
     /// Calls `tell` with a task's token each time that it, or one of its blocks, has succeeded.
     /// So a program can know which results a failed run has left whole. The control loop waits for
-    /// `tell`, which must not panic or use the device.
+    /// `tell`, which must not panic or use the device. For the `laneway` command alone.
+    #[doc(hidden)]
     #[must_use]
     pub fn on_success(mut self, tell: impl Fn(u64) + Send + Sync + 'static) -> Self {
         self.on_success = Some(Arc::new(tell));
@@ -153,14 +159,14 @@ impl Qpus {
     }
 
     /// What it has done so far.
-    pub fn statistics(&self) -> Statistics {
+    pub fn stats(&self) -> Stats {
         let mut driver = lock(&self.driver);
-        let mut statistics = driver.statistics.clone();
+        let mut stats = driver.stats.clone();
         if let Some(emulator) = driver.board.emulator() {
-            statistics.instructions = Some(emulator.instructions());
-            statistics.predicted = clock::model_nanos(emulator).map(Duration::from_nanos);
+            stats.instructions = Some(emulator.instructions());
+            stats.predicted = clock::model_nanos(emulator).map(Duration::from_nanos);
         }
-        statistics
+        stats
     }
 
     /// The emulator's warnings since the last call.

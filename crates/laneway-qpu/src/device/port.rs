@@ -146,7 +146,7 @@ impl<'d> QpuPort<'d> {
         while let Some(position) = self.flights.iter().position(Flight::has_ended) {
             let mut flight = self.flights.remove(position);
             self.staging.collect(driver, &mut flight.job, flight.staged);
-            driver.statistics.tasks += 1;
+            driver.stats.tasks += 1;
             if let Some(tell) = &self.qpus.on_success {
                 tell(flight.job.token());
             }

@@ -127,7 +127,7 @@ impl Staging {
                 self.words.resize(bytes.div_ceil(4), 0);
                 copy.read(0, &mut self.words);
                 job.write(index, &bytemuck::cast_slice(&self.words)[..bytes]);
-                driver.statistics.bytes_out += bytes as u64;
+                driver.stats.bytes_out += bytes as u64;
                 self.keep(key, copy);
             }
         }
@@ -147,7 +147,7 @@ impl Staging {
             &mut bytemuck::cast_slice_mut(&mut self.words)[..bytes],
         );
         copy.write(0, &self.words);
-        driver.statistics.bytes_in += bytes as u64;
+        driver.stats.bytes_in += bytes as u64;
         Ok(copy)
     }
 

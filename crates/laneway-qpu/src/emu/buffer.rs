@@ -30,6 +30,9 @@ impl Buffer {
 
 impl Emulator {
     /// Allocates `size` zeroed bytes.
+    ///
+    /// # Errors
+    /// If GPU memory has no room. So for [`upload`](Self::upload) and [`load`](Self::load).
     pub fn allocate(&mut self, size: usize) -> Result<Buffer, Error> {
         self.allocate_aligned(size, 1)
     }

@@ -10,7 +10,7 @@ use super::{Emulator, Engine, Error, Simd};
 /// ```
 /// use laneway_qpu::emu::Emulator;
 ///
-/// let emulator = Emulator::builder().seed(7).check(true).step_limit(1_000_000).build()?;
+/// let emulator = Emulator::builder().seed(7).check_hazards(true).step_limit(1_000_000).build()?;
 /// # Ok::<(), laneway_qpu::emu::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -87,7 +87,7 @@ impl Builder {
     }
 
     /// Looks for the [hazards](super::Concern::is_hazard) that only a run can show.
-    pub fn check(mut self, check: bool) -> Self {
+    pub fn check_hazards(mut self, check: bool) -> Self {
         self.check = check;
         self
     }
@@ -119,6 +119,9 @@ impl Builder {
     }
 
     /// Makes the emulator, with all QPUs idle and no buffers.
+    ///
+    /// # Errors
+    /// If a setting is out of range or beyond this host, or the host has no room for GPU memory.
     pub fn build(&self) -> Result<Emulator, Error> {
         self.build_on(|_, len| Ram::private(len))
     }

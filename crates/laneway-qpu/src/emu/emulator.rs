@@ -65,12 +65,16 @@ pub enum Progress {
     Idle,
     /// Some program can go on.
     Running,
-    /// Every running program waits. That is a deadlock, unless one launched later ends the wait.
+    /// Every running program waits. That is a deadlock, unless one launched later ends the wait;
+    /// [`Emulator::wait`] gives the fault that says what each waits for.
     Stalled,
 }
 
 impl Emulator {
     /// An emulator with the default settings.
+    ///
+    /// # Errors
+    /// If the host has no room for GPU memory.
     pub fn new() -> Result<Self, Error> {
         Self::builder().build()
     }
@@ -102,6 +106,9 @@ impl Emulator {
     /// Runs `code` once for each list of uniforms, on QPUs 0, 1 and so on, until all have ended.
     ///
     /// Copies beyond the twelfth start as others end. What a fault left running is stopped first.
+    ///
+    /// # Errors
+    /// If a program [faults](Fault), or GPU memory has no room for the uniforms.
     pub fn run<U: AsRef<[u32]>>(
         &mut self,
         code: &Buffer,
@@ -138,6 +145,9 @@ impl Emulator {
     }
 
     /// Runs until every program has ended.
+    ///
+    /// # Errors
+    /// If a program faults, which includes a deadlock and reaching the step limit.
     pub fn wait(&mut self) -> Result<Stats, Fault> {
         let (before, start) = (self.instructions(), Instant::now());
         loop {
@@ -163,6 +173,9 @@ impl Emulator {
     /// Runs until a program ends, or for at least `instructions`, or until no QPU can go on.
     ///
     /// Where a run is paused does not change its result.
+    ///
+    /// # Errors
+    /// If a program faults. A deadlock is no error here, but [`Progress::Stalled`].
     pub fn advance(&mut self, instructions: u64) -> Result<Progress, Fault> {
         self.executor.revalidate(&self.memory);
         let (start, ended) = (self.machine.executed(), self.machine.ended);
@@ -218,7 +231,7 @@ impl Emulator {
     }
 
     /// The fault that says what each [stalled](Progress::Stalled) QPU waits for.
-    pub fn deadlock(&self) -> Fault {
+    pub(crate) fn deadlock(&self) -> Fault {
         Fault::deadlock(self.busy_sites())
     }
 

@@ -15,12 +15,18 @@ impl QpuView<'_> {
         self.0.pc
     }
 
-    /// One of r0 to r5. Panics on any other number.
+    /// One of r0 to r5.
+    ///
+    /// # Panics
+    /// On any other number.
     pub fn accumulator(&self, number: usize) -> [u32; LANES] {
         self.0.regs[reg::R0.into()..=reg::R5.into()][number].0
     }
 
-    /// One of `ra0` to `ra31` and `rb0` to `rb31`. Panics on any other address.
+    /// One of `ra0` to `ra31` and `rb0` to `rb31`.
+    ///
+    /// # Panics
+    /// On any other address.
     pub fn register(&self, register: Reg) -> [u32; LANES] {
         assert!(register.is_file_register(), "{register:?} holds no value");
         self.0.reg(reg::file(register)).0
@@ -34,12 +40,18 @@ impl QpuView<'_> {
 }
 
 impl Emulator {
-    /// The registers of QPU `number`. Panics if there is no such QPU.
+    /// The registers of QPU `number`.
+    ///
+    /// # Panics
+    /// If there is no such QPU.
     pub fn qpu(&self, number: usize) -> QpuView<'_> {
         QpuView(&self.machine.qpus[number])
     }
 
-    /// One of the VPM's 64 rows. Panics if there is no such row.
+    /// One of the VPM's 64 rows.
+    ///
+    /// # Panics
+    /// If there is no such row.
     pub fn vpm_row(&self, row: usize) -> [u32; LANES] {
         self.machine.shared.vpm.rows[row].0
     }

@@ -14,7 +14,7 @@
 //!      nop
 //!      nop",
 //! )?;
-//! let mut emulator = Emulator::builder().check(true).build()?;
+//! let mut emulator = Emulator::builder().check_hazards(true).build()?;
 //! let kernel = emulator.load(&squares)?;
 //! let out = emulator.allocate(64)?;
 //! emulator.run(&kernel, [[out.address()]])?;

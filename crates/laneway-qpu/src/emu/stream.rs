@@ -59,6 +59,9 @@ impl<'a> VertexStream<'a> {
 
     /// Runs on vertices that lie one after another, and gives their results likewise.
     /// A last batch that is not full is padded with zeros.
+    ///
+    /// # Errors
+    /// If a size is out of range, `input` is not whole vertices, or the program faults.
     pub fn run(&self, emulator: &mut Emulator, input: &[u32]) -> Result<(Vec<u32>, Stats), Error> {
         for count in [self.inputs, self.outputs] {
             if !(1..=vpm::ROWS).contains(&count) {

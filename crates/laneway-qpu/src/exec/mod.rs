@@ -114,6 +114,9 @@ impl Exec {
     }
 
     /// Runs `command` to its end.
+    ///
+    /// # Errors
+    /// If it cannot be served, or had to be killed. Its own failure is in [`Outcome::status`].
     pub fn run(&self, command: Command, mut notify: impl FnMut(Notice)) -> Result<Outcome, Error> {
         let program = command.get_program().to_owned();
         let unservable = |reason: String| Error::Unservable {

@@ -328,7 +328,7 @@ impl Load {
 
 impl Branch {
     /// The address after the delay slots of a branch at `address`.
-    pub const fn link(address: u32) -> u32 {
+    pub(crate) const fn link(address: u32) -> u32 {
         address.wrapping_add((1 + BRANCH_DELAY) * INSTRUCTION_BYTES)
     }
 
@@ -343,7 +343,7 @@ impl Branch {
     }
 
     /// The two places that receive the link address when the branch is taken.
-    pub const fn link_dests(&self) -> [Reg; 2] {
+    pub(crate) const fn link_dests(&self) -> [Reg; 2] {
         let file = add_file(self.swap);
         [
             Reg {

@@ -14,7 +14,7 @@
 pub mod addr;
 mod instruction;
 mod register;
-pub mod setup;
+pub(crate) mod setup;
 mod small_imm;
 mod table;
 

@@ -65,7 +65,7 @@ impl Reg {
     }
 
     /// Its name by number alone, such as `rb48`.
-    pub fn numbered_name(self) -> String {
+    pub(crate) fn numbered_name(self) -> String {
         let file = if self.file == File::A { 'a' } else { 'b' };
         format!("r{file}{}", self.addr)
     }

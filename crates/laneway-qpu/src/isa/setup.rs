@@ -1,11 +1,4 @@
 //! The words written to `vr_setup` and `vw_setup`. Counts that wrap to zero are widened again.
-//!
-//! ```
-//! use laneway_qpu::isa::{File, setup::Setup};
-//!
-//! let Some(Setup::DmaStore(store)) = Setup::decode(File::B, 0x8210_4000) else { panic!() };
-//! assert_eq!((store.rows, store.row_length, store.horizontal), (4, 16, true));
-//! ```
 
 use super::File;
 
@@ -184,4 +177,15 @@ impl Setup {
             _ => return None,
         })
     }
+}
+
+#[test]
+fn a_dma_store_decodes() {
+    let Some(Setup::DmaStore(store)) = Setup::decode(File::B, 0x8210_4000) else {
+        panic!()
+    };
+    assert_eq!(
+        (store.rows, store.row_length, store.horizontal),
+        (4, 16, true)
+    );
 }

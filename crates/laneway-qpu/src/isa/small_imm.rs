@@ -58,7 +58,7 @@ impl SmallImm {
     }
 
     /// Whether [`value`](Self::value) is meant as a float.
-    pub const fn is_float(self) -> bool {
+    pub(crate) const fn is_float(self) -> bool {
         matches!(self.0, 32..48)
     }
 

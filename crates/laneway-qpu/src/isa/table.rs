@@ -158,17 +158,17 @@ codes! {
 
 impl AddOp {
     /// Whether it reads only its first operand.
-    pub const fn is_unary(self) -> bool {
+    pub(crate) const fn is_unary(self) -> bool {
         matches!(self, Self::Ftoi | Self::Itof | Self::Not | Self::Clz)
     }
 
     /// Whether its operands are floats, which decides what a file A unpack does.
-    pub const fn reads_float(self) -> bool {
+    pub(crate) const fn reads_float(self) -> bool {
         matches!(self.code(), 1..=7)
     }
 
     /// Whether its result is a float, which decides what a 16-bit pack does.
-    pub const fn writes_float(self) -> bool {
+    pub(crate) const fn writes_float(self) -> bool {
         matches!(self.code(), 1..=6 | 8)
     }
 }
@@ -197,7 +197,7 @@ codes! {
 
 impl MulOp {
     /// Whether its operands and result are floats.
-    pub const fn is_float(self) -> bool {
+    pub(crate) const fn is_float(self) -> bool {
         matches!(self, Self::Fmul)
     }
 }
@@ -238,17 +238,17 @@ codes! {
 
 impl Signal {
     /// Whether it fills r4 for the next instruction.
-    pub const fn loads_r4(self) -> bool {
+    pub(crate) const fn loads_r4(self) -> bool {
         matches!(self.code(), 7..=12)
     }
 
     /// Whether it ends the program.
-    pub const fn ends_thread(self) -> bool {
+    pub(crate) const fn ends_thread(self) -> bool {
         matches!(self, Self::ThreadEnd | Self::LoadColourEnd)
     }
 
     /// Whether it switches threads.
-    pub const fn switches_thread(self) -> bool {
+    pub(crate) const fn switches_thread(self) -> bool {
         matches!(self, Self::ThreadSwitch | Self::LastThreadSwitch)
     }
 }
@@ -277,7 +277,7 @@ codes! {
 
 impl Cond {
     /// Whether no lane can meet both conditions.
-    pub const fn excludes(self, other: Self) -> bool {
+    pub(crate) const fn excludes(self, other: Self) -> bool {
         self.code() == 0 || other.code() == 0 || self.code() ^ other.code() == 1
     }
 }

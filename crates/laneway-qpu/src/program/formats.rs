@@ -11,6 +11,9 @@ impl Program {
     /// Reads a source (`.qasm`, `.qinc`, `.asm` or `.s`), a `.hex` file, or else a binary.
     ///
     /// Machine code gets its labels and source lines back from a [map](Self::to_map) beside it.
+    ///
+    /// # Errors
+    /// If the file cannot be read, or is not what its name says.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Diagnostics> {
         Self::load_with(path, &Assembler::new())
     }
@@ -35,12 +38,18 @@ impl Program {
     }
 
     /// The program with these little-endian words.
+    ///
+    /// # Errors
+    /// If they are not a whole number of 8-byte words.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Diagnostics> {
         let words = words(bytes).map_err(|cause| Diagnostic::new(Severity::Error, cause))?;
         Ok(Self::from_words(words))
     }
 
     /// Reads the text that [`to_hex`](Self::to_hex) writes. It may hold C comments.
+    ///
+    /// # Errors
+    /// If it holds anything else, or half a word.
     pub fn from_hex(hex: &str) -> Result<Self, Diagnostics> {
         let words = hex::parse(Path::new("<hex>"), text::normalise(hex.to_owned()))?;
         Ok(Self::from_words(words))

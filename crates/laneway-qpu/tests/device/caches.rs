@@ -62,7 +62,7 @@ fn needs_clearing(lost: u32, trial: fn(&Qpus) -> bool) {
         let board = EmulatedBoard::new(emulator().build().unwrap());
         // SAFETY: emulated QPUs reach only the emulator's memory.
         let qpus = unsafe {
-            Qpus::on_board(Forgetful {
+            Qpus::from_board(Forgetful {
                 board,
                 lost,
                 keeps_l2,

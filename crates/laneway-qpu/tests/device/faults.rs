@@ -23,7 +23,8 @@ fn a_deadlock_names_its_place_and_leaves_nothing_behind() {
 #[test]
 fn a_runaway_meets_each_kind_of_limit() {
     let limit = Duration::from_millis(20);
-    let unlimited = || Qpus::on_emulator(Emulator::builder().step_limit(u64::MAX).build().unwrap());
+    let unlimited =
+        || Qpus::from_emulator(Emulator::builder().step_limit(u64::MAX).build().unwrap());
     for (runtime, cause) in [
         (runtime(&qpus()), "step limit"),
         (
@@ -65,7 +66,7 @@ fn a_stray_store_fails_only_its_own_task() {
 
 #[test]
 fn tasks_wait_for_memory_and_one_that_cannot_fit_gives_its_size() {
-    let qpus = Qpus::on_emulator(emulator().memory(1 << 20).build().unwrap());
+    let qpus = Qpus::from_emulator(emulator().memory(1 << 20).build().unwrap());
     let (runtime, idle) = (runtime(&qpus), kernel(END).vpm_rows(0).build().unwrap());
     let data = vec![0u8; 3_000_000];
     let run = |len: usize| {

@@ -23,7 +23,7 @@ fn emulator() -> Builder {
 }
 
 fn qpus() -> Qpus {
-    Qpus::on_emulator(emulator().build().unwrap())
+    Qpus::from_emulator(emulator().build().unwrap())
 }
 
 fn runtime(qpus: &Qpus) -> Runtime {

@@ -41,7 +41,7 @@ fn on_a_pi(test: &str, body: impl FnOnce(&str)) {
 fn tasks_run_and_a_hung_kernel_meets_the_time_limit() {
     on_a_pi("tasks_run_and_a_hung_kernel_meets_the_time_limit", |_| {
         // SAFETY: these kernels store only to their outputs.
-        let qpus = unsafe { Qpus::on_board(PiBoard::open().unwrap()) };
+        let qpus = unsafe { Qpus::from_board(PiBoard::open().unwrap()) };
         assert_mentions(qpus.name(), &["Raspberry Pi 2"]);
         assert_works(&runtime(&qpus));
         // SAFETY: as above.

@@ -19,11 +19,8 @@ fn data_is_staged_only_when_it_has_changed() {
     });
     run.unwrap();
     assert_eq!([b[0], b[16], b[32]], [11, 3, 6]);
-    let statistics = qpus.statistics();
-    assert_eq!(
-        (statistics.bytes_in, statistics.bytes_out),
-        (2 * 64, 4 * 64)
-    );
+    let stats = qpus.stats();
+    assert_eq!((stats.bytes_in, stats.bytes_out), (2 * 64, 4 * 64));
 }
 
 #[test]
@@ -79,7 +76,7 @@ fn a_tile_in_gpu_memory_passes_its_pitch_and_is_not_copied() {
         });
         run.unwrap();
         assert_eq!(
-            (data[12], data[22], qpus.statistics().bytes_in),
+            (data[12], data[22], qpus.stats().bytes_in),
             (pitch, pitch, bytes_in)
         );
     }

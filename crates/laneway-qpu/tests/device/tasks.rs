@@ -47,9 +47,9 @@ fn declared_kernels_spread_over_twelve_qpus_and_others_run_alone() {
 
 #[test]
 fn a_timed_emulator_gives_the_records_a_pis_times() {
-    let qpus = Qpus::on_emulator(emulator().timed(Model::PI_2).build().unwrap());
+    let qpus = Qpus::from_emulator(emulator().timed(Model::PI_2).build().unwrap());
     let trace = crowd(&qpus, &add(false)).trace().unwrap();
-    let predicted = qpus.statistics().predicted.unwrap().as_nanos() as f64;
+    let predicted = qpus.stats().predicted.unwrap().as_nanos() as f64;
     let analysis = trace.analyze();
     let (first, last) = (
         analysis.tasks().filter_map(|t| t.start()).min(),
@@ -67,7 +67,7 @@ fn the_runtime_adds_few_instructions() {
     let added = |kernel: KernelBuilder| {
         let qpus = qpus();
         run_one(&runtime(&qpus), kernel).unwrap();
-        qpus.statistics()
+        qpus.stats()
             .instructions
             .unwrap()
             .into_iter()
@@ -90,7 +90,7 @@ fn barrier_call_runs_as_one_task() {
     let source = include_str!("../asm/data/barrier_call.qasm");
     let team = kernel(source).params(params).qpus(4).build().unwrap();
     for seed in 0..20 {
-        let qpus = Qpus::on_emulator(emulator().seed(seed).check(true).build().unwrap());
+        let qpus = Qpus::from_emulator(emulator().seed(seed).check_hazards(true).build().unwrap());
         let mut out = vec![0u32; 64];
         let run = runtime(&qpus).stream(|s| {
             let out = s.lend(&mut out);

@@ -182,7 +182,7 @@ fn random_bytes_do_no_harm() {
             }
             Program::from_words(words)
         };
-        let base = base.clone().check(seed % 16 == 0);
+        let base = base.clone().check_hazards(seed % 16 == 0);
         compare(&base, 1, seed, &code);
     }
 }

@@ -14,7 +14,7 @@ const DATA: u32 = 0xc100_0000;
 fn run(lines: &str, qpus: usize) -> (Result<(), Fault>, Vec<Concern>) {
     let source = format!("mov r3, unif | {lines} | thrend | nop | nop").replace(" | ", "\n");
     let program = Assembler::new().assemble("k.qasm", &source).unwrap();
-    let builder = Emulator::builder().check(true).step_limit(10_000);
+    let builder = Emulator::builder().check_hazards(true).step_limit(10_000);
     let mut emulator = builder.build().unwrap();
     assert_eq!(emulator.allocate(128).unwrap().address(), DATA);
     let code = emulator.load(&program).unwrap();

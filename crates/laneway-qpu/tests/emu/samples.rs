@@ -22,7 +22,7 @@ enum Uniform<'a> {
 use Uniform::{In, Word};
 
 fn checked() -> Emulator {
-    Emulator::builder().check(true).build().unwrap()
+    Emulator::builder().check_hazards(true).build().unwrap()
 }
 
 /// Runs a sample whose last uniform is the address of `len` results.
@@ -139,7 +139,11 @@ fn vertex() {
 fn barrier() {
     let program = load("11_barrier");
     for seed in 0..8 {
-        let mut emulator = Emulator::builder().check(true).seed(seed).build().unwrap();
+        let mut emulator = Emulator::builder()
+            .check_hazards(true)
+            .seed(seed)
+            .build()
+            .unwrap();
         let code = emulator.load(&program).unwrap();
         let out = emulator.allocate(12 * 64).unwrap();
         let uniforms = (0..12).map(|i| [i, out.address() + 64 * i]);

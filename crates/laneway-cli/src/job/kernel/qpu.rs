@@ -131,7 +131,7 @@ pub fn version_of(
     let shapes: Vec<_> = call.regions.iter().map(Region::shape).collect();
     let shapes: Vec<_> = shapes.iter().map(|shape| &shape.0[..]).collect();
     let rows = shapes.last().and_then(|out| out.first()).unwrap_or(&1);
-    if kernel.sizes(&shapes).is_err() || *rows < blocks as usize {
+    if kernel.check_shapes(&shapes).is_err() || *rows < blocks as usize {
         return Err(format!(
             "{name}, where a block is empty or too large for its QPU version"
         ));

@@ -62,7 +62,7 @@ pub(super) fn converse(session: &mut Session) -> Result<()> {
                 return Ok(());
             }
         }
-        let last = typed.lines().last().and_then(Debugger::repetition);
+        let last = typed.lines().last().and_then(Debugger::command_to_repeat);
         repetition = last.unwrap_or_default().to_owned();
     }
 }

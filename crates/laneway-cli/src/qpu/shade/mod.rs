@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use laneway_qpu::emu::fragment::{Draw, Frame, Rectangle};
-use laneway_qpu::emu::texture::{self, Texture};
+use laneway_qpu::emu::texture::Texture;
 use laneway_qpu::emu::{Emulator, Error};
 
 use super::emulator::{EmulatorArgs, Warnings};
@@ -141,7 +141,7 @@ fn load_textures<'a>(args: &'a [TextureArg], emulator: &mut Emulator) -> Result<
         if textures.iter().any(|texture| texture.name == name) {
             bail!(Usage(format!("two textures are named `{name}`")));
         }
-        let picture = picture::read(&arg.path, texture::MAX_SIDE)?;
+        let picture = picture::read(&arg.path, Texture::MAX_SIDE)?;
         let texture = Texture::new(picture.width, picture.height, &picture.pixels)
             .format(arg.format)
             .wrap(arg.wrap, arg.wrap)

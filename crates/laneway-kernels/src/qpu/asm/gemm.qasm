@@ -10,7 +10,7 @@
 # is a multiple of 4 or less than 4, so that all its stores have one shape.
 #
 # The sums are columns and c lies in rows, so the VPM must turn them, and that takes 16 of its rows.
-# A host may lend rows 48 to 63, the band, for all tasks to share under the mutex. Without it, and
+# A host may lend those from BAND on, for all tasks to share under the mutex. Without this band, and
 # at c's edges, a tile is stored four columns at a time, which takes many more memory accesses.
 # No DMA is done under the mutex. Tasks that wait long for it drift apart, and then no longer find
 # each other's lines of a and b in the L2 cache.
@@ -18,8 +18,6 @@
 .const WIDTH, 64
 .const BLOCKS, WIDTH / 16
 .const AHEAD, 2                         # columns of a on their way, besides the one in r4
-.const BAND, 48                         # its first VPM row
-.const BAND_IS_LENT, 1 << 8             # in the last uniform
 
 # The sums of column j. Odd ones are in file A, which leaves file B's port to an immediate.
 .func sums(j)

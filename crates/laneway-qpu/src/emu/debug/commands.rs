@@ -94,7 +94,7 @@ pub(super) fn execute(
     })
 }
 
-pub(super) fn repetition(line: &str) -> Option<&str> {
+pub(super) fn command_to_repeat(line: &str) -> Option<&str> {
     match find(split(line).0).ok()?.names[0] {
         name @ ("list" | "x") => Some(name),
         "step" | "next" | "continue" | "reverse-step" | "reverse-continue" => Some(line),

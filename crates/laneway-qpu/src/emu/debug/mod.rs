@@ -155,13 +155,16 @@ impl Debugger {
     }
 
     /// Carries out one line, and writes its answer to `out`. `quit` gives `Break`.
+    ///
+    /// # Errors
+    /// If the command is wrong or `out` fails. A program's fault is an answer, not an error.
     pub fn execute(&mut self, line: &str, out: &mut dyn Write) -> Result<ControlFlow<()>> {
         commands::execute(self, line, out)
     }
 
     /// Whether an empty line after `line` should repeat it, and as what.
-    pub fn repetition(line: &str) -> Option<&str> {
-        commands::repetition(line)
+    pub fn command_to_repeat(line: &str) -> Option<&str> {
+        commands::command_to_repeat(line)
     }
 
     /// The words that could finish the last one in `line`, and where that starts.

@@ -19,12 +19,18 @@ impl Frame {
     pub const MAX_SIDE: u32 = 4096;
 
     /// A frame of one colour, with the farthest depth and a stencil of 0.
+    ///
+    /// # Errors
+    /// If a side is 0 or above [`MAX_SIDE`](Self::MAX_SIDE).
     pub fn new(width: u32, height: u32, colour: [u8; 4]) -> Result<Self, Error> {
         check_size("a frame", [width, height], Self::MAX_SIDE, None)?;
         Self::from_pixels(width, height, vec![colour; (width * height) as usize])
     }
 
     /// The same, starting from a picture.
+    ///
+    /// # Errors
+    /// Also if there are not `width * height` pixels.
     pub fn from_pixels(width: u32, height: u32, pixels: Vec<[u8; 4]>) -> Result<Self, Error> {
         let size = [width, height];
         check_size("a frame", size, Self::MAX_SIDE, Some(pixels.len()))?;

@@ -97,6 +97,9 @@ impl<'a> Draw<'a> {
     }
 
     /// Draws on `frame`, a tile at a time. After a fault, it holds the tiles that were finished.
+    ///
+    /// # Errors
+    /// If a rectangle has too many varyings, or the program faults.
     pub fn run(&self, emulator: &mut Emulator, frame: &mut Frame) -> Result<Stats, Error> {
         (self.rectangles.iter().try_for_each(Rectangle::check)).map_err(Error::Invalid)?;
         let threaded = self.threaded.unwrap_or_else(|| {

@@ -4,7 +4,7 @@ use super::Format;
 use crate::emu::Problem;
 
 /// The most texels along a side.
-pub const MAX_SIDE: u32 = 2048;
+pub(super) const MAX_SIDE: u32 = 2048;
 const ETC1: u32 = 8;
 
 /// What lies outside 0 to 1.

@@ -32,7 +32,8 @@ use std::borrow::Cow;
 use super::memory::PAGE;
 use super::{Buffer, Emulator, Error};
 use config::Config;
-pub use config::{Filter, MAX_SIDE, Wrap};
+use config::MAX_SIDE;
+pub use config::{Filter, Wrap};
 pub use format::Format;
 use layout::Level;
 pub(crate) use lookup::Request;
@@ -65,6 +66,9 @@ impl Uploaded {
 }
 
 impl<'a> Texture<'a> {
+    /// The most texels along a side.
+    pub const MAX_SIDE: u32 = MAX_SIDE;
+
     /// Rows of red, green, blue and alpha, the first at t = 0. It repeats, is filtered linearly
     /// and has no mipmaps.
     pub fn new(width: u32, height: u32, pixels: &'a [[u8; 4]]) -> Self {
@@ -101,6 +105,10 @@ impl<'a> Texture<'a> {
     }
 
     /// Lays it out in GPU memory as the hardware expects.
+    ///
+    /// # Errors
+    /// If a side is 0 or above [`MAX_SIDE`](Self::MAX_SIDE), the pixels are not that many, or GPU
+    /// memory has no room.
     pub fn upload(&self, emulator: &mut Emulator) -> Result<Uploaded, Error> {
         let mut config = self.config;
         let [width, height] = config.size;

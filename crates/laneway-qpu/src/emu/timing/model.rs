@@ -103,6 +103,9 @@ impl Model {
     };
 
     /// Sets one of the [`parameters`](Self::parameters) by its name.
+    ///
+    /// # Errors
+    /// If there is no such parameter, or the value is out of its range.
     pub fn set(&mut self, name: &str, value: u32) -> Result<(), Error> {
         let names = self.parameters().map(|(name, _)| name);
         let (parameter, range) = self.parameter(name).ok_or_else(|| {

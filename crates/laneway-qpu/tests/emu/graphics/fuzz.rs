@@ -174,7 +174,7 @@ fn run(builder: &Builder, seed: u64, fragment: bool, damage: usize) -> Outcome {
 fn compare(seed: u64, damage: usize) -> bool {
     let mut base = Emulator::builder()
         .step_limit(3000)
-        .check(seed.is_multiple_of(5));
+        .check_hazards(seed.is_multiple_of(5));
     if seed % 3 == 1 {
         base = base.seed(seed);
     } else if seed % 7 == 2 {

@@ -10,7 +10,7 @@ use laneway_qpu::emu::{Buffer, Emulator};
 const END: &str = "thrend\nnop\nnop";
 
 fn checked() -> Emulator {
-    Emulator::builder().check(true).build().unwrap()
+    Emulator::builder().check_hazards(true).build().unwrap()
 }
 
 /// Loads `body` and an end. `|` stands for a new line.

@@ -1,11 +1,11 @@
 use std::f64::consts::TAU;
 
 use fastrand::Rng;
-use laneway_kernels::qpu::{self, Direction, Kernel, twiddles};
 use laneway_qpu::emu::Emulator;
 use ndarray::{Array3, ArrayView2};
 
-use crate::rig::{self, fractions, words};
+use super::rig::{self, fractions, words};
+use crate::qpu::{self, Direction, Kernel, twiddles};
 
 /// Checks some bins of a transform against its definition, or all of a short one.
 fn check_bins(rng: &mut Rng, x: ArrayView2<f32>, found: ArrayView2<f32>, turn: f64) {
@@ -69,10 +69,10 @@ fn a_team_takes_fewer_instructions_than_the_peer() {
     let rng = &mut Rng::with_seed(9);
     let (x, table) = (fractions(rng, (n, 2)), twiddles(n, Direction::Forward));
     let mut emulator = Emulator::new().unwrap();
-    let code = emulator.load(qpu::FFT_TEAM.program()).unwrap();
+    let code = emulator.load(&qpu::FFT_TEAM.assemble()).unwrap();
     let buffers = [&x, &table, &x].map(|x| emulator.upload(x.as_slice().unwrap()).unwrap());
     let [from, table, to] = buffers.each_ref().map(|buffer| buffer.address());
-    let launches: Vec<_> = (0..qpu::FFT_TEAM.copies())
+    let launches: Vec<_> = (0..qpu::FFT_TEAM.copies)
         .map(|copy| vec![from, table, to, n as u32, n.ilog2(), 0, 0, copy])
         .collect();
 

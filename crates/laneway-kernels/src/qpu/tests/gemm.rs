@@ -1,9 +1,10 @@
 use fastrand::Rng;
-use laneway_kernels::qpu::{self, BAND_IS_LENT};
+use laneway_qpu::device::{BAND, BAND_IS_LENT};
 use laneway_qpu::emu::Emulator;
 use ndarray::Array2;
 
-use crate::rig::{self, fractions, matrix, whole_numbers, words};
+use super::rig::{self, fractions, matrix, whole_numbers, words};
+use crate::qpu;
 
 /// m, n and k: each kind of edge, and then random ones.
 fn sizes(rng: &mut Rng) -> Vec<(usize, usize, usize)> {
@@ -55,7 +56,7 @@ fn twelve_neighbouring_tiles_take_fewer_instructions_than_the_peer() {
     let rng = &mut Rng::with_seed(6);
     let matrices = [(m, k), (k, n), (m, n)].map(|shape| fractions(rng, shape));
     let mut emulator = Emulator::new().unwrap();
-    let code = emulator.load(qpu::GEMM.program()).unwrap();
+    let code = emulator.load(&qpu::GEMM.assemble()).unwrap();
     let [a, b, c] = (matrices.each_ref()).map(|x| emulator.upload(x.as_slice().unwrap()).unwrap());
 
     let launch = |task: usize| {
@@ -66,7 +67,8 @@ fn twelve_neighbouring_tiles_take_fewer_instructions_than_the_peer() {
         }
         uniforms.push(1f32.to_bits());
         uniforms.extend([rows, columns, k].map(|x| x as u32));
-        uniforms.push(4 * task as u32 + BAND_IS_LENT);
+        let mut own_rows = (0..64).step_by(4).filter(|row| !BAND.contains(row));
+        uniforms.push(own_rows.nth(task).unwrap() + BAND_IS_LENT);
         uniforms
     };
     let launches: Vec<_> = (0..12).map(launch).collect();

@@ -1,11 +1,13 @@
-use laneway_kernels::qpu::{self, Kernel, Number};
 use laneway_qpu::check::check;
 
+use crate::qpu::{self, Kernel, Number};
+
 #[test]
-fn the_checker_has_nothing_to_say() {
+fn every_kernel_loads_with_no_finding() {
     for kernel in qpu::ALL {
-        let findings = check(kernel.program());
+        let findings = check(&kernel.assemble());
         assert!(findings.iter().next().is_none(), "{kernel:?}\n{findings}");
+        drop(kernel.call());
     }
 }
 

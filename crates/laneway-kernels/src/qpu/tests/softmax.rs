@@ -1,8 +1,8 @@
 use fastrand::Rng;
-use laneway_kernels::qpu;
 use ndarray::{Array2, array};
 
-use crate::rig::{self, fractions, matrix, words};
+use super::rig::{self, fractions, matrix, words};
+use crate::qpu;
 
 fn compare(rng: &mut Rng, x: &Array2<f32>) {
     let found = matrix(&rig::run(rng, &qpu::SOFTMAX, &[words(x), words(x)], &[]));

@@ -1,8 +1,8 @@
 use fastrand::Rng;
-use laneway_kernels::qpu;
 use ndarray::Array2;
 
-use crate::rig::{self, matrix, whole_numbers, words};
+use super::rig::{self, matrix, whole_numbers, words};
+use crate::qpu;
 
 #[test]
 fn each_point_is_the_mean_of_its_neighbours() {

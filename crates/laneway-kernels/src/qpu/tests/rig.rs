@@ -1,10 +1,12 @@
 //! Runs kernels with every check on, on tensors that lie among guard words.
 
 use fastrand::Rng;
-use laneway_kernels::qpu::{Access, BAND, BAND_IS_LENT, Kernel, Param};
 use laneway_qpu::assemble;
+use laneway_qpu::device::{Access, BAND, BAND_IS_LENT, Param};
 use laneway_qpu::emu::{Buffer, Emulator, Stats};
 use ndarray::{Array2, ArrayD, Dimension, IntoDimension};
+
+use crate::qpu::Kernel;
 
 /// A NaN, so that a guard which gets into a result shows there too.
 const GUARD: u32 = 0x7fc0_dead;
@@ -100,21 +102,17 @@ pub fn run(rng: &mut Rng, kernel: &Kernel, tensors: &[Words], scalars: &[u32]) -
     const TASKS: u32 = 3;
     let shapes: Vec<_> = tensors.iter().map(Words::shape).collect();
     let sizes = kernel.sizes(&shapes).unwrap();
-    let builder = Emulator::builder().check(true).seed(rng.u64(..));
+    let builder = Emulator::builder().check_hazards(true).seed(rng.u64(..));
     let mut emulator = builder.step_limit(5_000_000).build().unwrap();
-    let code = emulator.load(kernel.program()).unwrap();
-    let own_rows = if kernel.can_share_band() {
-        BAND.start
-    } else {
-        64
-    };
+    let code = emulator.load(&kernel.assemble()).unwrap();
+    let own_rows = if kernel.shares_band { BAND.start } else { 64 };
     let first_row = rng.u32(0..=own_rows - TASKS * kernel.vpm_rows());
     let first_semaphore = rng.u32(0..=16 - TASKS * kernel.semaphores());
 
     let (mut tasks, mut launches) = (Vec::new(), Vec::new());
     for task in 0..TASKS {
         let (mut placed, mut uniforms) = (Vec::new(), Vec::new());
-        for (tensor, &param) in tensors.iter().zip(kernel.params()) {
+        for (tensor, &param) in tensors.iter().zip(kernel.params) {
             let tensor = Placed::new(&mut emulator, rng, tensor, param);
             uniforms.push(tensor.address());
             if matches!(param, Param::Pitched { .. }) {
@@ -123,10 +121,10 @@ pub fn run(rng: &mut Rng, kernel: &Kernel, tensors: &[Words], scalars: &[u32]) -
             placed.push(tensor);
         }
         uniforms.extend(scalars.iter().chain(&sizes));
-        let is_lent = kernel.can_share_band() && task > 0;
+        let is_lent = kernel.shares_band && task > 0;
         uniforms.push(first_row + task * kernel.vpm_rows() + u32::from(is_lent) * BAND_IS_LENT);
         let semaphore = first_semaphore + task * kernel.semaphores();
-        launches.extend((0..kernel.copies()).map(|copy| match kernel.copies() {
+        launches.extend((0..kernel.copies).map(|copy| match kernel.copies {
             1 => uniforms.clone(),
             _ => [&uniforms[..], &[semaphore, copy]].concat(),
         }));
