@@ -11,7 +11,7 @@ use super::program::{self, SourceArgs};
 use crate::exit::{Silent, Usage};
 use crate::output::{self, note};
 
-/// Assembles sources, and checks them for hazards
+/// Assemble sources, and check them for hazards
 #[derive(clap::Args)]
 pub struct Args {
     /// The source file; with --out-dir, any number of them

@@ -8,7 +8,7 @@ use super::program::{self, ProgramArgs};
 use crate::exit::Silent;
 use crate::output::outln;
 
-/// Finds pipeline hazards, which the hardware would not report
+/// Find pipeline hazards, which the hardware would not report
 ///
 /// What is surely wrong is an error, and the exit status is 1. What depends on data, or is
 /// disputed, is a warning.

@@ -8,7 +8,7 @@ use laneway_qpu::dis::disassemble;
 use super::program::ProgramArgs;
 use crate::output;
 
-/// Prints a program as text that assembles to the same bytes
+/// Print a program as text that assembles to the same bytes
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

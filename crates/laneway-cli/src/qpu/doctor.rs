@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-/// Says whether this machine's own QPUs can be used, and if not, how to fix that.
+/// Say whether this machine's own QPUs can be used, and if not, how to fix that.
 #[derive(clap::Args)]
 pub struct Args {
     /// Look for dev and proc in this folder
-    #[arg(long, value_name = "DIR", default_value = "/")]
+    #[arg(long, hide = true, value_name = "DIR", default_value = "/")]
     root: PathBuf,
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::emulator::EmulatorArgs;
 use super::timing::TimingArgs;
 
-/// Runs an unmodified Raspberry Pi program, with the emulator as its GPU.
+/// Run an unmodified Raspberry Pi program, with the emulator as its GPU.
 #[derive(clap::Args)]
 pub struct Args {
     /// A dynamically linked program, built for this machine, and its arguments

@@ -21,7 +21,7 @@ use crate::output::{outln, to_stdout};
 /// The name by which --save and --print know a vertex stream's results.
 const VERTICES: &str = "vertices";
 
-/// Runs a program on the emulator.
+/// Run a program on the emulator.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

@@ -60,7 +60,7 @@ impl Flight {
         let write_uniforms = |(copy, &slot): (u32, &usize)| {
             let bases = (room.vpm_rows.start, room.semaphores.start);
             let mut uniforms = kernel.uniforms(&staged.values, sizes, copy, bases);
-            if !needs.alone {
+            if !needs.alone && !needs.shares_band {
                 uniforms.insert(0, slot as u32);
             }
             desk.write_uniforms(slot, &uniforms)

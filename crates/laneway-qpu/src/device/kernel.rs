@@ -131,7 +131,8 @@ impl KernelBuilder {
         self
     }
 
-    /// Besides its few own rows it uses the band, under the mutex. For `laneway-kernels` alone.
+    /// It uses the band, under the mutex. It must be one copy that declares four VPM rows, and end
+    /// with the first of those in the low bits of r3. For `laneway-kernels` alone.
     #[doc(hidden)]
     pub fn shares_band(mut self, shares: bool) -> Self {
         self.shares_band = shares;
@@ -255,7 +256,8 @@ impl Kernel {
             semaphores,
         };
         let roles = match (self.needs.alone, copies) {
-            (false, _) => &[Role::Beside][..],
+            (false, _) if self.needs.shares_band => &[Role::InBand][..],
+            (false, _) => &[Role::Beside],
             (true, 1) => &[alone(true)],
             (true, _) => &[alone(true), alone(false)],
         };

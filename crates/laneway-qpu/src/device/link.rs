@@ -4,6 +4,7 @@
 //! effect, the branch takes the thread end's place and nothing moves. Elsewhere it goes in front of
 //! the thread end, and the relative branches across it are corrected.
 
+use super::room::BAND;
 use crate::Program;
 use crate::asm::Assembler;
 use crate::emu::QPUS;
@@ -26,6 +27,8 @@ const NO_ADDRESS: u8 = 39;
 pub(super) enum Role {
     /// It runs beside other tasks, and its first uniform is its slot.
     Beside,
+    /// It runs beside other tasks and shares the band. It ends with its first VPM row in r3.
+    InBand,
     /// It has the QPUs to itself, but for its task's other copies, which it meets at a barrier.
     Alone {
         leads: bool,
@@ -150,9 +153,12 @@ fn surroundings(role: Role, tickets: u32) -> (Vec<u64>, Vec<u64>) {
     let assembler = Assembler::new()
         .define("RECORD_ROW", RECORD_ROW.into())
         .define("TICKETS", tickets.into())
+        .define("BAND", BAND.start.into())
+        .define("IN_BAND", matches!(role, Role::InBand).into())
         .define("ALONE", matches!(role, Role::Alone { .. }).into());
     let (assembler, prologue) = match role {
         Role::Beside => (assembler, include_str!("prologue.qasm")),
+        Role::InBand => (assembler, ""),
         Role::Alone {
             leads,
             copies,
@@ -222,7 +228,7 @@ fn the_runtime_adds_no_hazards() {
     };
     for source in ["thrend\nnop\nnop", "mov r0, r1; thrend\nnop\nnop"] {
         let kernel = Linkable::new(crate::assemble(source).unwrap()).unwrap();
-        for role in [Role::Beside, alone(true), alone(false)] {
+        for role in [Role::Beside, Role::InBand, alone(true), alone(false)] {
             let findings = crate::check::check(&kernel.link(role, 0xc100_0000));
             assert!(findings.is_empty(), "{findings}");
         }

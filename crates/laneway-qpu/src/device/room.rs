@@ -8,11 +8,13 @@ use crate::emu::QPUS;
 pub(super) const VPM_ROWS: u32 = 64;
 pub(super) const SEMAPHORES: u32 = 16;
 
-/// The VPM rows that tasks can share under the mutex. A column of 16 must start at a multiple of
-/// 16, and the last rows are the records'.
+/// The VPM rows that tasks can share under the mutex. A column must start at a multiple of 16.
 pub const BAND: Range<u32> = 32..48;
 /// Added to the uniform for a task's first VPM row, this says that it may use the [`BAND`].
 pub const BAND_IS_LENT: u32 = 1 << 8;
+/// The rows that a task owns if it shares the band. Twelve such tasks and the band fill the VPM, so
+/// their records go through their own rows, and the epilogue tells their slots from those.
+const ROWS_BESIDE_BAND: u32 = 4;
 
 /// What a kernel takes while it runs.
 #[derive(Clone, Copy, Debug)]
@@ -30,43 +32,59 @@ pub(super) struct Room {
     /// Its slots on the desk. There are as many as QPUs, so a program with a slot never queues.
     pub slots: Vec<usize>,
     pub vpm_rows: Range<u32>,
-    shares_band: bool,
+    /// The band, or the records' rows. Other tasks may share them too, but none may own one.
+    shared_rows: Range<u32>,
     pub semaphores: Range<u32>,
 }
 
 impl Room {
     /// Room beside what is `taken`, if there is any.
     pub fn find<'a>(needs: Needs, taken: impl Iterator<Item = &'a Self> + Clone) -> Option<Self> {
-        let (slots, rows) = match needs.alone {
-            true => (QPUS, VPM_ROWS),
-            false => (needs.copies as usize, RECORD_ROW),
+        let (count, shared_rows) = match needs {
+            Needs { alone: true, .. } => (QPUS, 0..0),
+            _ if needs.shares_band => (1, BAND),
+            _ => (needs.copies as usize, RECORD_ROW..VPM_ROWS),
+        };
+        let is_clear = |of: fn(&Self) -> &Range<u32>, run: &Range<u32>| {
+            taken.clone().all(|room| are_apart(of(room), run))
+        };
+        let can_own = |rows: &Range<u32>| {
+            are_apart(rows, &shared_rows)
+                && is_clear(|room| &room.vpm_rows, rows)
+                && is_clear(|room| &room.shared_rows, rows)
         };
         let is_free = |slot: &usize| !taken.clone().any(|room| room.slots.contains(slot));
-        let free: Vec<_> = (0..QPUS).filter(is_free).take(slots).collect();
-        let owned_rows = taken.clone().map(|room| &room.vpm_rows);
-        if needs.shares_band && owned_rows.clone().any(|rows| !are_apart(rows, &BAND)) {
-            return None;
-        }
-        let is_lent = needs.shares_band || taken.clone().any(|room| room.shares_band);
-        let used_rows = owned_rows.chain(is_lent.then_some(&BAND));
-        let used_semaphores = taken.clone().map(|room| &room.semaphores);
-        Some(Self {
-            slots: (free.len() == slots).then_some(free)?,
-            vpm_rows: first_fit(needs.vpm_rows, rows, used_rows)?,
-            shares_band: needs.shares_band,
-            semaphores: first_fit(needs.semaphores, SEMAPHORES, used_semaphores)?,
+        let free = (0..QPUS).filter(is_free);
+
+        let (slots, vpm_rows) = if needs.shares_band {
+            let own_rows = |slot| (vec![slot], rows_beside_band(slot));
+            free.map(own_rows).find(|(_, rows)| can_own(rows))?
+        } else {
+            let rows = runs(needs.vpm_rows, VPM_ROWS).find(can_own)?;
+            (free.take(count).collect(), rows)
+        };
+        let semaphores = runs(needs.semaphores, SEMAPHORES)
+            .find(|run| is_clear(|room| &room.semaphores, run))?;
+        (slots.len() == count && is_clear(|room| &room.vpm_rows, &shared_rows)).then_some(Self {
+            slots,
+            vpm_rows,
+            shared_rows,
+            semaphores,
         })
     }
 }
 
-/// The first `count` neighbours out of `total` of which none is `used`.
-fn first_fit<'a>(
-    count: u32,
-    total: u32,
-    used: impl Iterator<Item = &'a Range<u32>> + Clone,
-) -> Option<Range<u32>> {
-    let mut runs = (0..=total - count).map(|start| start..start + count);
-    runs.find(|run| used.clone().all(|used| are_apart(used, run)))
+/// Every run of `count` out of `total`.
+fn runs(count: u32, total: u32) -> impl Iterator<Item = Range<u32>> {
+    (0..=total - count).map(move |start| start..start + count)
+}
+
+fn rows_beside_band(slot: usize) -> Range<u32> {
+    let start = match slot as u32 * ROWS_BESIDE_BAND {
+        below if below < BAND.start => below,
+        above => above + BAND.len() as u32,
+    };
+    start..start + ROWS_BESIDE_BAND
 }
 
 fn are_apart(a: &Range<u32>, b: &Range<u32>) -> bool {
@@ -74,7 +92,7 @@ fn are_apart(a: &Range<u32>, b: &Range<u32>) -> bool {
 }
 
 #[test]
-fn no_task_owns_a_row_of_the_band_while_another_shares_it() {
+fn no_task_owns_a_row_that_another_shares() {
     let needs = |shares_band| Needs {
         alone: false,
         copies: 1,
@@ -89,12 +107,16 @@ fn no_task_owns_a_row_of_the_band_while_another_shares_it() {
         }
         rooms
     };
-    for (first, then) in [(true, true), (true, false), (false, true)] {
-        let rows: Vec<_> = fill(first, then).iter().map(|r| r.vpm_rows.start).collect();
-        assert_eq!(rows, [0, 4, 8, 12, 16, 20, 24, 28, 48]);
+    let first_rows = |rooms: &[Room]| Vec::from_iter(rooms.iter().map(|room| room.vpm_rows.start));
+    let (sharers, others) = (fill(true, true), fill(false, false));
+    assert_eq!(
+        first_rows(&sharers),
+        [0, 4, 8, 12, 16, 20, 24, 28, 48, 52, 56, 60]
+    );
+    assert_eq!(first_rows(&others), Vec::from_iter((0..48).step_by(4)));
+    for mixed in [fill(true, false), fill(false, true)] {
+        assert_eq!(first_rows(&mixed), first_rows(&sharers)[..9]);
     }
-    let owners = fill(false, false);
-    assert_eq!(owners.len(), QPUS);
-    assert!(Room::find(needs(true), owners[..8].iter()).is_some());
-    assert!(Room::find(needs(true), owners[8..9].iter()).is_none());
+    assert!(Room::find(needs(true), others[8..9].iter()).is_none());
+    assert!(Room::find(needs(false), sharers[9..10].iter()).is_none());
 }

@@ -263,7 +263,11 @@ impl Emulator {
     }
 
     /// The programs that have ended since the last call, in that order; at most the last 65,536.
+    /// A program that is launched after this cannot [race](super::Concern::VpmRace) with them.
     pub fn take_finished(&mut self) -> Vec<Finished> {
+        if let Some(hazards) = &mut self.monitor.hazards {
+            hazards.ends_seen();
+        }
         self.machine.finished.drain(..).collect()
     }
 

@@ -20,7 +20,7 @@ use crate::output::{note, outln};
 /// Input with longer lines is no list of commands.
 const LONGEST_LINE: u64 = 1 << 16;
 
-/// Steps through a program, forwards and back, with gdb's commands.
+/// Step through a program, forwards and back, with gdb's commands.
 #[derive(clap::Args)]
 #[command(after_help = "Commands come from the terminal or a pipe; `help` lists them.")]
 pub struct Args {

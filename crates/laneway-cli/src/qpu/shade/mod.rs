@@ -19,7 +19,7 @@ use values::TextureArg;
 
 const DEFAULT_SIZE: [u32; 2] = [256, 256];
 
-/// Runs a fragment program over a rectangle on the emulator, and writes the picture.
+/// Run a fragment program over a rectangle on the emulator, and write the picture.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

@@ -316,8 +316,8 @@
     mov r5rep, var(LAST_ROW)
     mov.setf -, r5
     brr.allnn -, r:tile
-    nop
-    nop
+    mov r5rep, var(WRITE)
+    mov r3, r5                      # the runtime's record wants the task's first VPM row here
     nop
     read vw_wait
     thrend

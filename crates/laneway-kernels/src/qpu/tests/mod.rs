@@ -7,3 +7,4 @@ mod gemm;
 mod heat;
 mod rig;
 mod softmax;
+mod tasks;

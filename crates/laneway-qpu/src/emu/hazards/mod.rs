@@ -36,8 +36,14 @@ impl Hazards {
         let me = usize::from(qpu.number);
         let mut report = |concern| notes.add(qpu, concern);
         match *event {
-            Event::Start => self.registers[me] = Registers::default(),
-            Event::End => self.vpm.finish_all(me, &self.order),
+            Event::Start => {
+                self.registers[me] = Registers::default();
+                self.order.start(me);
+            }
+            Event::End => {
+                self.vpm.finish_all(me, &self.order);
+                self.order.end(me);
+            }
             Event::Instruction(op) => self.registers[me].run(qpu, op, &mut report),
             Event::Uniform(address) => self.read_cached(address, &mut report),
             Event::Lookup { tmu, addresses } => {
@@ -88,6 +94,10 @@ impl Hazards {
 
     pub fn caches_cleared(&mut self) {
         self.stored.clear();
+    }
+
+    pub fn ends_seen(&mut self) {
+        self.order.ends_seen();
     }
 
     pub fn host_synchronised(&mut self) {

@@ -1,4 +1,4 @@
-//! Which actions of different QPUs are ordered by the mutex and the semaphores: vector clocks.
+//! Which actions of different QPUs are ordered by the mutex, semaphores or the host: vector clocks.
 
 use crate::emu::QPUS;
 use crate::emu::machine::Lock;
@@ -14,6 +14,9 @@ pub(super) struct Order {
     qpus: [Clock; QPUS],
     mutex: Clock,
     semaphores: [Clock; 16],
+    /// Of the programs that have ended, and of those that the host has seen end.
+    ended: Clock,
+    seen: Clock,
 }
 
 fn join(into: &mut Clock, from: &Clock) {
@@ -41,6 +44,20 @@ impl Order {
         self.qpus[qpu][qpu] += 1;
         let known = self.qpus[qpu];
         join(self.lock(lock), &known);
+    }
+
+    pub fn start(&mut self, qpu: usize) {
+        join(&mut self.qpus[qpu], &self.seen);
+    }
+
+    pub fn end(&mut self, qpu: usize) {
+        self.qpus[qpu][qpu] += 1;
+        join(&mut self.ended, &self.qpus[qpu]);
+    }
+
+    /// Orders the programs that have ended before those that will start.
+    pub fn ends_seen(&mut self) {
+        self.seen = self.ended;
     }
 
     /// Orders all that has happened before all that will.
