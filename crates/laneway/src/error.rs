@@ -36,6 +36,10 @@ pub enum ErrorKind {
     Limit,
     /// No core can run a task: the runtime has none of its type, or its program refuses it.
     NoCore,
+    /// Two features do not go together, such as a reduced argument and a `wait`.
+    Unsupported,
+    /// A value was asked for before its task had returned it.
+    Absent,
     /// A device could not be opened.
     Device,
     /// A thread could not be started, or a file could not be written or read.

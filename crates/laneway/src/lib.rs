@@ -29,8 +29,9 @@
 //! - [`Runtime::stream`] runs tasks while you submit them to a [`Stream`].
 //! - A [`Graph`] is built once and [run](Runtime::run) many times.
 //! - A [`Tensor`] is a handle to lent data, from which tasks get their [`Args`].
-//! - A task can be [spread](Stream::spread) over blocks, or run [on](Task::on) a [`device`] such as
-//!   the simulated [`chip`].
+//! - [`Submit`] adds parallel loops, tasks that return values or wait for I/O, and subgraphs that
+//!   repeat or branch.
+//! - A task can run [on](Task::on) a [`device`], such as the simulated [`chip`].
 //! - [`RunOptions`] turns on profiling, cancellation and the watchdog.
 //!
 //! Safe code cannot race: a program that would either fails to compile or has its task refused.
@@ -41,14 +42,17 @@ pub mod chip;
 mod data;
 pub mod device;
 mod error;
+mod front_end;
 mod graph;
 mod infer;
 mod options;
 mod prefetch;
 mod profile;
+pub mod reduce;
 mod run;
 mod runtime;
 mod sched;
+mod spawn;
 mod stream;
 mod submit;
 mod sync;
@@ -56,7 +60,8 @@ mod task;
 mod work;
 
 pub use data::{
-    Args, Block, Lend, Ranges, Read, Split, Tensor, Tiles, Value, Views, ViewsOf, Write,
+    Args, Block, Domain, Lend, Ranges, Read, Split, Tensor, Tile, Tiles, Value, Views, ViewsOf,
+    Write,
 };
 pub use error::{Error, ErrorKind, Failure, TaskName};
 pub use graph::{BoundGraph, Graph, GraphBuilder, Links, Subgraph};
@@ -66,6 +71,7 @@ pub use profile::{FlightRecorder, Level};
 pub use run::Run;
 pub use runtime::{Runtime, RuntimeBuilder};
 pub use sched::{CancelToken, Stall, StalledTask};
+pub use spawn::Spawned;
 pub use stream::Stream;
 pub use submit::Submit;
 pub use task::{KernelError, Outcome, Task, TaskId};

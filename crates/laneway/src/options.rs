@@ -115,9 +115,9 @@ impl RunOptions {
         self
     }
 
-    /// Calls `report` when a kernel has run for longer than `limit`, and again whenever that time
-    /// has doubled. Nothing is stopped. The call comes from a thread of its own or, for a device's
-    /// core, from the control loop.
+    /// Calls `report` when a kernel has run, or a task has waited for an outside event, for longer
+    /// than `limit`, and again whenever that time has doubled. Nothing is stopped. The call comes
+    /// from a thread of its own or, for a device's core, from the control loop.
     pub fn watchdog(
         mut self,
         limit: Duration,

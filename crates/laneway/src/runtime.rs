@@ -29,6 +29,8 @@ pub struct Runtime {
     spare_buffers: Arc<Spares>,
     spare_rings: Arc<SpareRings>,
     options: Arc<RunOptions>,
+    /// In a spawned job, what cancels its runs whatever their options.
+    dropped: Option<CancelToken>,
 }
 
 /// Configures a [`Runtime`].
@@ -105,6 +107,7 @@ impl RuntimeBuilder {
             spare_buffers: Arc::default(),
             spare_rings: Arc::default(),
             options: Arc::new(self.options),
+            dropped: None,
         })
     }
 }
@@ -125,11 +128,21 @@ impl Runtime {
 
     /// The same threads, with other options.
     #[must_use]
-    pub fn with(&self, options: RunOptions) -> Self {
+    pub fn with(&self, mut options: RunOptions) -> Self {
+        if let Some(dropped) = &self.dropped {
+            options.cancel = Some(dropped.or(options.cancel.as_ref()));
+        }
         Self {
             options: Arc::new(options),
             ..self.clone()
         }
+    }
+
+    /// The same, but that `token` also cancels its runs, and those of the runtimes made from it.
+    pub(crate) fn cancelled_by(&self, token: &CancelToken) -> Self {
+        let mut runtime = self.clone();
+        runtime.dropped = Some(token.or(self.dropped.as_ref()));
+        runtime.with(self.options().clone())
     }
 
     /// The options of its runs.

@@ -1,13 +1,17 @@
 //! What streams and graph builders have in common.
 
-use ndarray::Dimension;
+use ndarray::{Array, Dimension};
 
+use crate::data::Returned;
 use crate::device::Call;
-use crate::graph::{self, Host, Permit};
-use crate::{Args, Error, Lend, Outcome, Task, TaskId, Tensor, Value, ViewsOf};
-use crate::{Block, Graph, GraphBuilder, Links, Mixed, Stream, Subgraph};
+use crate::front_end::{self, FrontEnd, Permit};
+use crate::graph;
+use crate::work::Draft;
+use crate::{Args, Error, KernelError, Lend, Outcome, Task, TaskId, Tensor, Value, ViewsOf};
+use crate::{Block, Domain, Graph, GraphBuilder, Links, Mixed, Stream, Subgraph};
 
-/// A [`Stream`] or a [`GraphBuilder`], so that one function can describe work for either.
+/// All that can be added to both a [`Stream`] and a [`GraphBuilder`]. Data and plain tasks need no
+/// import, but are here too, so that one function can describe work for either.
 ///
 /// ```
 /// use laneway::{Error, Graph, Runtime, Submit};
@@ -29,12 +33,21 @@ use crate::{Block, Graph, GraphBuilder, Links, Mixed, Stream, Subgraph};
 /// assert_eq!(data, [4, 8, 12]);
 /// # Ok::<(), Error>(())
 /// ```
-pub trait Submit<'env>: Host {
+pub trait Submit<'env>: FrontEnd<'env> {
     /// See [`Stream::lend`].
     fn lend<L: Lend<'env>>(&mut self, data: L) -> Tensor<L::Elem, L::Dim>;
 
     /// See [`Stream::lend_value`].
     fn lend_value<T: Send + Sync>(&mut self, value: &'env mut T) -> Value<T>;
+
+    /// See [`Stream::own`].
+    fn own<T: Send + Sync + 'env, D: Dimension + 'env>(
+        &mut self,
+        array: Array<T, D>,
+    ) -> Tensor<T, D>;
+
+    /// See [`Stream::own_value`].
+    fn own_value<T: Send + Sync + 'env>(&mut self, value: T) -> Value<T>;
 
     /// See [`Stream::name`].
     fn name<T, D: Dimension>(&mut self, tensor: &Tensor<T, D>, name: &str) -> Result<(), Error>;
@@ -51,7 +64,159 @@ pub trait Submit<'env>: Host {
         F: for<'v> FnMut(ViewsOf<'v, A>) -> R + Send + 'env,
         R: Outcome;
 
-    /// See [`Stream::spread`].
+    /// Adds a task whose kernel returns a value, which later tasks take like one that was lent. It is
+    /// [owned](Self::own_value) by this front end, and a graph replaces it in each run.
+    ///
+    /// ```
+    /// use laneway::Runtime;
+    ///
+    /// Runtime::new()?.stream(|s| {
+    ///     let text = s.produce("fetch", (), |()| Ok(String::from("21")))?;
+    ///     let number = s.produce("parse", text.read(), |text| Ok(2 * text.parse::<i32>()?))?;
+    ///     assert_eq!(*s.wait(number.read())?, 42);
+    ///     Ok(())
+    /// })?;
+    /// # Ok::<(), laneway::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`task`](Self::task).
+    fn produce<'a, A, F, T>(
+        &mut self,
+        task: impl Into<Task<'a>>,
+        args: A,
+        mut kernel: F,
+    ) -> Result<Value<T>, Error>
+    where
+        A: Args + 'env,
+        F: for<'v> FnMut(ViewsOf<'v, A>) -> Result<T, KernelError> + Send + 'env,
+        T: Send + Sync + 'env,
+    {
+        let submit = |to: &mut Self, room: Value<Returned<T>>| {
+            to.task(task, (args, room.write()), move |(views, room)| {
+                kernel(views).map(|value| room.set(value))
+            })
+        };
+        // SAFETY: the kernel succeeds only by filling the room.
+        unsafe { front_end::produce(self, submit) }
+    }
+
+    /// Adds a task that an outside event completes. Its kernel starts something, such as I/O, and
+    /// returns a future of the value. The workers poll that when it is woken, and run other tasks
+    /// in between. What depends on the task's arguments or its value waits until the future is done.
+    ///
+    /// ```
+    /// use futures_channel::oneshot;
+    /// use laneway::Runtime;
+    ///
+    /// Runtime::new()?.stream(|s| {
+    ///     let manifest = s.produce_async("read", (), |()| {
+    ///         let (done, result) = oneshot::channel();
+    ///         std::thread::spawn(|| done.send(std::fs::read_to_string("Cargo.toml")));
+    ///         async { Ok(result.await??) }
+    ///     })?;
+    ///     s.task("check", manifest.read(), |text| assert!(text.contains("[package]")))?;
+    ///     Ok(())
+    /// })?;
+    /// # Ok::<(), laneway::Error>(())
+    /// ```
+    ///
+    /// The future cannot keep the kernel's views, and is dropped if the run is stopped. One that
+    /// needs an executor's context, as Tokio's sockets do, must be spawned there: await its handle.
+    ///
+    /// # Errors
+    /// As for [`task`](Self::task), or if the task is only [for a device](Task::on).
+    fn produce_async<'a, A, F, U, T>(
+        &mut self,
+        task: impl Into<Task<'a>>,
+        args: A,
+        kernel: F,
+    ) -> Result<Value<T>, Error>
+    where
+        A: Args + 'env,
+        F: for<'v> FnMut(ViewsOf<'v, A>) -> U + Send + 'env,
+        U: Future<Output = Result<T, KernelError>> + Send + 'env,
+        T: Send + Sync + 'env,
+    {
+        let task = task.into();
+        front_end::require_workers(&task)?;
+        let submit = |to: &mut Self, room| to.route(task, Draft::future(args, room, kernel));
+        // SAFETY: the body succeeds only by filling the room.
+        unsafe { front_end::produce(self, submit) }
+    }
+
+    /// Adds a parallel loop over a range or over [tiles](Tensor::tiles), as one task. The workers
+    /// size their shares by how long items take, and take over each other's if the work is uneven.
+    ///
+    /// Over a range, each call of `kernel` gets a stretch of it, and that part of every
+    /// [split](crate::Write::split) argument. Over tiles, it gets one [`Tile`](crate::Tile), and that
+    /// tile of every [tiled](crate::Tiles::update) argument. Other arguments are read whole, or
+    /// [reduced](Tensor::reduce).
+    ///
+    /// ```
+    /// use laneway::{Runtime, Submit, ndarray::{Array1, Array2}};
+    ///
+    /// let (mut m, mut sums) = (Array2::<usize>::zeros((4, 6)), Array1::zeros(4));
+    /// Runtime::new()?.stream(|s| {
+    ///     let (m, sums) = (s.lend(&mut m), s.lend(&mut sums));
+    ///     let tiles = m.tiles((2, 2));
+    ///     s.for_each("fill", tiles, tiles.write(), |at, mut tile| tile.fill(at.index.0))?;
+    ///
+    ///     let args = (m.read().split(0), sums.write().split(0));
+    ///     s.for_each("sum", 0..4, args, |_, (rows, mut sums)| {
+    ///         sums.iter_mut().zip(rows.rows()).for_each(|(sum, row)| *sum = row.sum());
+    ///     })?;
+    ///     Ok(())
+    /// })?;
+    /// assert_eq!(sums.to_vec(), [0, 0, 6, 6]);
+    /// # Ok::<(), laneway::Error>(())
+    /// ```
+    ///
+    /// After a call has failed, no more begin. [On a device](Task::on), the loop is spread over up to
+    /// 64 equal blocks.
+    ///
+    /// # Errors
+    /// As for [`task`](Self::task); if a written argument is neither divided nor reduced; or if a
+    /// divided one has another number of parts than the loop.
+    fn for_each<'a, D, A, F, R>(
+        &mut self,
+        task: impl Into<Task<'a>>,
+        domain: D,
+        args: A,
+        kernel: F,
+    ) -> Result<TaskId, Error>
+    where
+        D: Domain + 'env,
+        A: Args + 'env,
+        F: for<'v> Fn(D::Part, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
+        R: Outcome,
+    {
+        let task = task.into();
+        self.route(task, Draft::each(task.core_type, domain, args, kernel))
+    }
+
+    /// Adds a task whose kernel runs once for each of `blocks`, on as many cores as are free. Unlike
+    /// a [loop](Self::for_each)'s, its division is the same in every run and on every device.
+    ///
+    /// Blocks run at once, so each written argument must say how it [splits](crate::Write::split).
+    /// One that is read may split too, or else every block gets all of it.
+    ///
+    /// ```
+    /// # use laneway::{Runtime, Submit, ndarray::{Array1, Array2}};
+    /// let (m, v, mut out) = (Array2::<f32>::ones((10, 3)), Array1::ones(3), Array1::zeros(10));
+    /// Runtime::new()?.stream(|s| {
+    ///     let (m, v, out) = (s.lend(&m), s.lend(&v), s.lend(&mut out));
+    ///     let args = (m.read().split(0), v.read(), out.write().split(0));
+    ///     s.spread("product", 4, args, |_, (m, v, mut out)| out.assign(&m.dot(&v)))?;
+    ///     Ok(())
+    /// })?;
+    /// assert_eq!(out.sum(), 30.0);
+    /// # Ok::<(), laneway::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`task`](Self::task); if there are no blocks or more than 65,535; or if several would
+    /// write an argument that is not split.
     fn spread<'a, A, F, R>(
         &mut self,
         task: impl Into<Task<'a>>,
@@ -62,17 +227,33 @@ pub trait Submit<'env>: Host {
     where
         A: Args + 'env,
         F: for<'v> Fn(Block, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
-        R: Outcome;
+        R: Outcome,
+    {
+        let task = task.into();
+        self.route(task, Draft::spread(task.core_type, blocks, args, kernel))
+    }
 
-    /// See [`Stream::mixed`].
+    /// Adds a task whose kernels start together on one cluster of a device. With
+    /// [`or_cpu`](Task::or_cpu) and no such cluster they run on the workers, and then perhaps one
+    /// after another.
+    ///
+    /// # Errors
+    /// As for [`spread`](Self::spread), with the arguments of all kernels taken as one task's.
     fn mixed<'a>(
         &mut self,
         task: impl Into<Task<'a>>,
         kernels: Mixed<'env>,
-    ) -> Result<TaskId, Error>;
+    ) -> Result<TaskId, Error> {
+        self.route(task.into(), kernels.0)
+    }
 
-    /// See [`Stream::call`].
-    fn call<'a>(&mut self, task: impl Into<Task<'a>>, call: Call) -> Result<TaskId, Error>;
+    /// Adds a task that calls a device's own kind of kernel, on the type of core that it is for.
+    ///
+    /// # Errors
+    /// As for [`spread`](Self::spread), or if the program refuses its arguments.
+    fn call<'a>(&mut self, task: impl Into<Task<'a>>, call: Call) -> Result<TaskId, Error> {
+        self.route_call(Permit(()), task.into(), call)
+    }
 
     /// Records the tasks that `body` adds, and infers their edges once. They run each time that the
     /// result is [replayed](Self::replay). `body` may use this front end's tensors, and lend others.
@@ -225,6 +406,14 @@ macro_rules! submit_to {
                 self.lend_value(value)
             }
 
+            fn own<T: Send + Sync + 'env, D: Dimension + 'env>(&mut self, array: Array<T, D>) -> Tensor<T, D> {
+                self.own(array)
+            }
+
+            fn own_value<T: Send + Sync + 'env>(&mut self, value: T) -> Value<T> {
+                self.own_value(value)
+            }
+
             fn name<T, D: Dimension>(&mut self, tensor: &Tensor<T, D>, name: &str) -> Result<(), Error> {
                 self.name(tensor, name)
             }
@@ -242,29 +431,6 @@ macro_rules! submit_to {
                 R: Outcome,
             {
                 self.task(task, args, kernel)
-            }
-
-            fn spread<'a, A, F, R>(
-                &mut self,
-                task: impl Into<Task<'a>>,
-                blocks: usize,
-                args: A,
-                kernel: F,
-            ) -> Result<TaskId, Error>
-            where
-                A: Args + 'env,
-                F: for<'v> Fn(Block, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
-                R: Outcome,
-            {
-                self.spread(task, blocks, args, kernel)
-            }
-
-            fn mixed<'a>(&mut self, task: impl Into<Task<'a>>, kernels: Mixed<'env>) -> Result<TaskId, Error> {
-                self.mixed(task, kernels)
-            }
-
-            fn call<'a>(&mut self, task: impl Into<Task<'a>>, call: Call) -> Result<TaskId, Error> {
-                self.call(task, call)
             }
         }
     )*};

@@ -4,6 +4,7 @@
 //! be worked on at once.
 //!
 //! ```
+//! use laneway::Submit;
 //! use laneway_kernels::qpu;
 //! use laneway_qpu::device::Qpus;
 //!

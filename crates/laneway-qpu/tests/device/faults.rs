@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use laneway::Graph;
+use laneway::Submit;
 
 use super::*;
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use laneway::device::Call;
 use laneway::ndarray::Ix1;
-use laneway::{Error, Level, Run, RunOptions, Runtime, Tensor};
+use laneway::{Error, Level, Run, RunOptions, Runtime, Submit, Tensor};
 use laneway_qpu::asm::Assembler;
 use laneway_qpu::device::{Access, Kernel, KernelBuilder, Param, Qpus};
 use laneway_qpu::emu::{Builder, Emulator};

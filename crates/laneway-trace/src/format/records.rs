@@ -18,13 +18,17 @@ pub struct CoreRecord {
     pub block: u16,
     /// Which slot of a mixed task this is: 0 matrix, 1 and 2 vector.
     pub slot: u8,
-    /// [`Self::FAILED`], or zero.
+    /// Any of [`Self::FAILED`], [`Self::RESUMED`] and [`Self::ELASTIC`].
     pub flags: u8,
 }
 
 impl CoreRecord {
     /// The flag of a kernel that returned an error or panicked.
     pub const FAILED: u8 = 1;
+    /// The flag of a kernel that goes on after waiting, since its last record, for an outside event.
+    pub const RESUMED: u8 = 2;
+    /// The flag of a block of a loop, which would have been cut otherwise for other workers.
+    pub const ELASTIC: u8 = 4;
 }
 
 /// A task as its scheduler saw it (level 2).

@@ -23,7 +23,7 @@ type Code = dyn Fn(Block, &mut [Operand]) -> Result<(), KernelError> + Send + Sy
 /// ```
 /// use laneway::chip::{Chip, Kernel};
 /// use laneway::device::{Call, Scalar};
-/// use laneway::{CoreType, Runtime};
+/// use laneway::{CoreType, Runtime, Submit};
 ///
 /// let scale = Kernel::new(CoreType::Vector, |_, operands| match operands {
 ///     [x, factor] => {

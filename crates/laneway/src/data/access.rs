@@ -6,30 +6,21 @@ use laneway_trace::AccessMode;
 use ndarray::Ix0;
 
 use super::Tensor;
+use crate::reduce::{Reduce, Reducer};
 
-/// An argument that a kernel only reads. `H` is a [`Tensor`] or a [`Value`].
+/// An argument that a kernel only reads. `H` is a [`Tensor`], a [`Value`] or
+/// [`Tiles`](crate::Tiles).
 #[derive(Clone, Copy, Debug)]
 #[must_use = "an argument does nothing until a task takes it"]
 pub struct Read<H>(pub(crate) H);
 
-/// An argument that a kernel may change. `H` is a [`Tensor`] or a [`Value`].
+/// An argument that a kernel may change. `H` is a [`Tensor`], a [`Value`] or
+/// [`Tiles`](crate::Tiles).
 #[derive(Clone, Copy, Debug)]
 #[must_use = "an argument does nothing until a task takes it"]
 pub struct Write<H>(pub(crate) H, pub(crate) AccessMode);
 
-impl<H> Write<H> {
-    #[inline]
-    pub(super) fn overwriting(handle: H) -> Self {
-        Self(handle, AccessMode::Write)
-    }
-
-    #[inline]
-    pub(super) fn updating(handle: H) -> Self {
-        Self(handle, AccessMode::Update)
-    }
-}
-
-/// A handle to a lent value of any type, which tasks take as a whole.
+/// A handle to a value of any type, which tasks take as a whole.
 ///
 /// ```
 /// # use laneway::Runtime;
@@ -56,13 +47,27 @@ impl<T> Value<T> {
     /// An argument that the kernel gets as a `&mut T`, and overwrites.
     #[inline]
     pub fn write(&self) -> Write<Self> {
-        Write::overwriting(*self)
+        Write(*self, AccessMode::Write)
     }
 
     /// An argument that the kernel gets as a `&mut T`.
     #[inline]
     pub fn update(&self) -> Write<Self> {
-        Write::updating(*self)
+        Write(*self, AccessMode::Update)
+    }
+
+    /// An argument that the kernel gets as a `&mut T`, in any order with others that
+    /// [commute](Tensor::commute).
+    #[inline]
+    pub fn commute(&self) -> Write<Self> {
+        Write(*self, AccessMode::Commute)
+    }
+
+    /// An argument that the kernel gets as a `&mut` of its worker's copy, to be
+    /// [merged](Tensor::reduce) later.
+    #[inline]
+    pub fn reduce<R: Reducer<T>>(&self, reducer: R) -> Reduce<Self, R> {
+        Reduce::new(*self, reducer)
     }
 }
 

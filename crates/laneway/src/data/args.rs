@@ -1,16 +1,17 @@
-//! Argument lists, and the views that they become.
-
-use std::mem::MaybeUninit;
+//! Arguments, and the views that they become.
 
 use laneway_trace::AccessMode;
-use ndarray::{ArrayView, ArrayViewMut, Dimension, Ix0};
+use ndarray::{ArrayView, ArrayViewMut, Dimension, Ix0, Ix2};
 
 use super::view::RawView;
-use super::{Block, Buffers, Claims, Cut, Read, Split, Tensor, Value, Write};
+use super::{Buffers, Claims, Cut, Leaf, Pieces, Portion};
+use super::{Read, Split, Tensor, Tile, Tiles, Value, Write};
 use crate::Error;
+use crate::reduce::Loans;
 
-/// A task's arguments: a [`Read`], [`Write`] or [`Split`], or a tuple (of up to 12), array, `Vec`
-/// or `Option` of arguments. The kernel gets the same structure, filled with views.
+/// A task's arguments: a [`Read`], [`Write`], [`Split`] or [`Reduce`](crate::reduce::Reduce), or a
+/// tuple (of up to 12), array, `Vec` or `Option` of arguments. The kernel gets the same structure,
+/// filled with views.
 ///
 /// Only a `Vec` costs an allocation each time that the task runs.
 pub trait Args: sealed::Open {}
@@ -27,28 +28,56 @@ pub trait Views<'v, Outlives = &'v Self> {
 pub type ViewsOf<'v, A> = <A as Views<'v>>::Out;
 
 mod sealed {
-    use super::{Block, Buffers, Claims, Error, Views, ViewsOf};
+    use super::{Buffers, Claims, Error, Leaf, Loans, Portion, Views, ViewsOf};
 
     pub trait Open: for<'v> Views<'v> + Send {
         type Raw: Send;
 
         fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error>;
 
+        /// Shows each single argument, in the order of their claims.
+        fn leaves(&mut self, visit: &mut impl FnMut(Leaf<'_>));
+
         /// Finds the memory of arguments whose claims were accepted.
         fn locate(&self, buffers: &Buffers) -> Self::Raw;
 
-        /// What one block gets. Blocks' parts of a split argument are disjoint.
-        fn part(raw: &Self::Raw, block: Block) -> Self::Raw;
-
-        /// Whether an argument is written and not split.
-        fn shares_writes(&self) -> bool;
+        /// What one call of the kernel gets, in a division that the arguments were checked against.
+        fn part(raw: &Self::Raw, portion: &Portion) -> Self::Raw;
 
         /// # Safety
-        /// For `'v`, the memory stays alive and nobody acts on a claim that conflicts with these.
-        unsafe fn open<'v>(raw: Self::Raw) -> ViewsOf<'v, Self>;
+        /// For `'v`, the memory and `loans` stay alive, and nobody acts on a claim that conflicts
+        /// with these.
+        unsafe fn open<'v>(raw: Self::Raw, loans: &mut Loans) -> ViewsOf<'v, Self>;
     }
 }
-use sealed::Open;
+pub(crate) use sealed::Open;
+
+/// Calls a kernel on views of the arguments `A`.
+///
+/// # Safety
+/// During the call, the memory stays alive and nobody acts on a claim that conflicts with theirs.
+#[inline(always)]
+pub(crate) unsafe fn call<A: Args, R>(
+    raw: A::Raw,
+    kernel: impl for<'v> FnOnce(ViewsOf<'v, A>) -> R,
+) -> R {
+    let mut loans = Loans::default();
+    // SAFETY: the views cannot outlive the call, and the caller promises the rest.
+    kernel(unsafe { A::open(raw, &mut loans) })
+}
+
+/// Whether some argument has that `mode`. The answer is mostly known at compile time.
+#[inline(always)]
+pub(crate) fn has_mode(args: &mut impl Args, mode: AccessMode) -> bool {
+    let mut found = false;
+    args.leaves(&mut |leaf| {
+        found |= match leaf {
+            Leaf::View(own, _) => own == mode,
+            Leaf::Copy(_) => mode == AccessMode::Reduce,
+        }
+    });
+    found
+}
 
 macro_rules! single_argument {
     ($($argument:ty [$($dim:ident)?] => $view:ty, $raw:ty,
@@ -67,24 +96,25 @@ macro_rules! single_argument {
             }
 
             #[inline(always)]
+            #[allow(unused_variables, reason = "a read has no mode to look at")]
+            fn leaves(&mut self, visit: &mut impl FnMut(Leaf<'_>)) {
+                let $this = self;
+                visit(Leaf::View($mode, Pieces::One));
+            }
+
+            #[inline(always)]
             fn locate(&self, buffers: &Buffers) -> Self::Raw {
                 let $this = self;
                 RawView::new($tensor, buffers)
             }
 
             #[inline]
-            fn part(raw: &Self::Raw, block: Block) -> Self::Raw {
-                raw.part(None, block)
-            }
-
-            #[allow(unused_variables, reason = "a read has no mode to look at")]
-            fn shares_writes(&self) -> bool {
-                let $this = self;
-                $mode != AccessMode::Read
+            fn part(raw: &Self::Raw, _: &Portion) -> Self::Raw {
+                raw.clone()
             }
 
             #[inline(always)]
-            unsafe fn open<'v>($located: Self::Raw) -> ViewsOf<'v, Self> {
+            unsafe fn open<'v>($located: Self::Raw, _: &mut Loans) -> ViewsOf<'v, Self> {
                 // SAFETY: the view allows what the claim's mode does, and the caller promises that
                 // the claim holds.
                 unsafe { $open }
@@ -104,211 +134,73 @@ single_argument! {
         |write| (&write.0.0, write.1), |raw| &mut *raw.first();
 }
 
-impl<'v, A: Views<'v>> Views<'v> for Split<A> {
-    type Out = A::Out;
-}
-
-impl<T: Send + Sync, D: Dimension, A: Open<Raw = RawView<T, D>>> Open for Split<A> {
-    type Raw = (RawView<T, D>, Cut);
-
-    #[inline]
-    fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
-        self.0.claim(claims, buffers)
-    }
-
-    #[inline]
-    fn locate(&self, buffers: &Buffers) -> Self::Raw {
-        (self.0.locate(buffers), self.1)
-    }
-
-    #[inline]
-    fn part((whole, cut): &Self::Raw, block: Block) -> Self::Raw {
-        (whole.part(Some(*cut), block), *cut)
-    }
-
-    fn shares_writes(&self) -> bool {
-        false
-    }
-
-    #[inline]
-    unsafe fn open<'v>((raw, _): Self::Raw) -> ViewsOf<'v, Self> {
-        // SAFETY: the caller's promise.
-        unsafe { A::open(raw) }
-    }
-}
-
-macro_rules! tuple_arguments {
-    ($(($($A:ident $index:tt),*))*) => {$(
-        impl<'v, $($A: Views<'v>),*> Views<'v> for ($($A,)*) {
-            type Out = ($($A::Out,)*);
+/// `$how` tells how the tensor is cut, and the last expression makes that cut.
+macro_rules! divided_argument {
+    ($($argument:ty [$($param:ident)?], $dim:ty => $view:ident by $open:ident,
+        |$this:ident| ($tensor:expr, $mode:expr, $pieces:expr), $how:ty = $cut:expr, $part:path;)*) => {$(
+        impl<'v, T, $($param)?> Views<'v> for $argument {
+            type Out = $view<'v, T, $dim>;
         }
 
-        #[allow(unused_variables, clippy::unused_unit, reason = "the empty tuple")]
-        impl<$($A: Open),*> Open for ($($A,)*) {
-            type Raw = ($($A::Raw,)*);
+        impl<T: Send + Sync, $($param: Dimension)?> Open for $argument {
+            type Raw = (RawView<T, $dim>, $how);
 
-            #[inline(always)]
+            #[inline]
             fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
-                $(self.$index.claim(claims, buffers)?;)*
-                Ok(())
+                let $this = self;
+                claims.add($tensor, $mode, buffers)
             }
 
             #[inline(always)]
-            fn locate(&self, buffers: &Buffers) -> Self::Raw {
-                ($(self.$index.locate(buffers),)*)
+            fn leaves(&mut self, visit: &mut impl FnMut(Leaf<'_>)) {
+                let $this = self;
+                visit(Leaf::View($mode, $pieces));
             }
 
             #[inline]
-            fn part(raw: &Self::Raw, block: Block) -> Self::Raw {
-                ($($A::part(&raw.$index, block),)*)
+            fn locate(&self, buffers: &Buffers) -> Self::Raw {
+                let $this = self;
+                (RawView::new($tensor, buffers), $cut)
             }
 
-            fn shares_writes(&self) -> bool {
-                false $(|| self.$index.shares_writes())*
+            #[inline]
+            fn part((whole, cut): &Self::Raw, portion: &Portion) -> Self::Raw {
+                ($part(whole.clone(), *cut, portion), *cut)
             }
 
-            #[inline(always)]
-            unsafe fn open<'v>(raw: Self::Raw) -> ViewsOf<'v, Self> {
-                // SAFETY: the caller's promise covers every member.
-                ($(unsafe { $A::open(raw.$index) },)*)
+            #[inline]
+            unsafe fn open<'v>((raw, _): Self::Raw, _: &mut Loans) -> ViewsOf<'v, Self> {
+                // SAFETY: as for the whole tensor.
+                unsafe { raw.$open() }
             }
         }
     )*};
 }
 
-tuple_arguments! {
-    ()
-    (A 0)
-    (A 0, B 1)
-    (A 0, B 1, C 2)
-    (A 0, B 1, C 2, D 3)
-    (A 0, B 1, C 2, D 3, E 4)
-    (A 0, B 1, C 2, D 3, E 4, F 5)
-    (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
-    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
-    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8)
-    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9)
-    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9, K 10)
-    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9, K 10, L 11)
+divided_argument! {
+    Split<Read<Tensor<T, D>>> [D], D => ArrayView by shared,
+        |s| (&s.0.0, AccessMode::Read, s.1.pieces(s.0.0.shape())), Cut = s.1, stretch;
+    Split<Write<Tensor<T, D>>> [D], D => ArrayViewMut by exclusive,
+        |s| (&s.0.0, s.0.1, s.1.pieces(s.0.0.shape())), Cut = s.1, stretch;
+    Read<Tiles<T>> [], Ix2 => ArrayView by shared,
+        |r| (&r.0.matrix, AccessMode::Read, Pieces::Tiles(r.0.grid())), TileSize = r.0.tile, tile;
+    Write<Tiles<T>> [], Ix2 => ArrayViewMut by exclusive,
+        |w| (&w.0.matrix, w.1, Pieces::Tiles(w.0.grid())), TileSize = w.0.tile, tile;
 }
 
-impl<'v, A: Views<'v>> Views<'v> for Option<A> {
-    type Out = Option<A::Out>;
+type TileSize = (usize, usize);
+
+#[inline]
+fn stretch<T, D: Dimension>(whole: RawView<T, D>, cut: Cut, portion: &Portion) -> RawView<T, D> {
+    let range = cut.range(portion, whole.len_of(cut.axis));
+    whole.narrowed(cut.axis, range)
 }
 
-impl<A: Open> Open for Option<A> {
-    type Raw = Option<A::Raw>;
-
-    #[inline(always)]
-    fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
-        claim_each(self.as_slice(), claims, buffers)
-    }
-
-    #[inline(always)]
-    fn locate(&self, buffers: &Buffers) -> Self::Raw {
-        self.as_ref().map(|member| member.locate(buffers))
-    }
-
-    #[inline]
-    fn part(raw: &Self::Raw, block: Block) -> Self::Raw {
-        raw.as_ref().map(|member| A::part(member, block))
-    }
-
-    fn shares_writes(&self) -> bool {
-        self.iter().any(A::shares_writes)
-    }
-
-    #[inline(always)]
-    unsafe fn open<'v>(raw: Self::Raw) -> ViewsOf<'v, Self> {
-        // SAFETY: the caller's promise covers every member.
-        let open = |member| unsafe { A::open::<'v>(member) };
-        raw.map(open)
-    }
-}
-
-impl<'v, A: Views<'v>, const N: usize> Views<'v> for [A; N] {
-    type Out = [A::Out; N];
-}
-
-impl<A: Open, const N: usize> Open for [A; N] {
-    type Raw = [A::Raw; N];
-
-    #[inline(always)]
-    fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
-        claim_each(self.as_slice(), claims, buffers)
-    }
-
-    #[inline(always)]
-    fn locate(&self, buffers: &Buffers) -> Self::Raw {
-        // The compiler will not inline `map` here, which would cost as much again.
-        let mut raw = MaybeUninit::<Self::Raw>::uninit();
-        // SAFETY: each of the `N` elements is written.
-        unsafe {
-            for (index, member) in self.iter().enumerate() {
-                raw.as_mut_ptr()
-                    .cast::<A::Raw>()
-                    .add(index)
-                    .write(member.locate(buffers));
-            }
-            raw.assume_init()
-        }
-    }
-
-    #[inline]
-    fn part(raw: &Self::Raw, block: Block) -> Self::Raw {
-        raw.each_ref().map(|member| A::part(member, block))
-    }
-
-    fn shares_writes(&self) -> bool {
-        self.iter().any(A::shares_writes)
-    }
-
-    #[inline(always)]
-    unsafe fn open<'v>(raw: Self::Raw) -> ViewsOf<'v, Self> {
-        // SAFETY: the caller's promise covers every member.
-        let open = |member| unsafe { A::open::<'v>(member) };
-        raw.map(open)
-    }
-}
-
-impl<'v, A: Views<'v>> Views<'v> for Vec<A> {
-    type Out = Vec<A::Out>;
-}
-
-impl<A: Open> Open for Vec<A> {
-    type Raw = Vec<A::Raw>;
-
-    #[inline(always)]
-    fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
-        claim_each(self.as_slice(), claims, buffers)
-    }
-
-    #[inline(always)]
-    fn locate(&self, buffers: &Buffers) -> Self::Raw {
-        self.iter().map(|member| member.locate(buffers)).collect()
-    }
-
-    #[inline]
-    fn part(raw: &Self::Raw, block: Block) -> Self::Raw {
-        raw.iter().map(|member| A::part(member, block)).collect()
-    }
-
-    fn shares_writes(&self) -> bool {
-        self.iter().any(A::shares_writes)
-    }
-
-    #[inline(always)]
-    unsafe fn open<'v>(raw: Self::Raw) -> ViewsOf<'v, Self> {
-        // SAFETY: the caller's promise covers every member.
-        let open = |member| unsafe { A::open::<'v>(member) };
-        raw.into_iter().map(open).collect()
-    }
-}
-
-#[inline(always)]
-fn claim_each(list: &[impl Open], claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
-    for member in list {
-        member.claim(claims, buffers)?;
-    }
-    Ok(())
+#[inline]
+fn tile<T>(whole: RawView<T, Ix2>, size: TileSize, portion: &Portion) -> RawView<T, Ix2> {
+    let &Portion::Tile(index) = portion else {
+        return whole;
+    };
+    let Tile { rows, cols, .. } = Tile::at(index, size, (whole.len_of(0), whole.len_of(1)));
+    whole.narrowed(0, rows).narrowed(1, cols)
 }

@@ -1,6 +1,7 @@
 //! The table of memory that a stream or graph can reach.
 
 use std::collections::HashMap;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ndarray::Dimension;
@@ -19,6 +20,8 @@ pub struct Memory {
     /// In elements.
     pub(crate) strides: Box<[isize]>,
     pub(crate) writable: bool,
+    /// For what a task returns: whether it ever has.
+    pub(crate) presence: Option<NonNull<bool>>,
 }
 
 // SAFETY: this only describes memory, and its elements are `Send + Sync` by the bounds on `Lend`.
@@ -38,6 +41,7 @@ impl Memory {
             shape: shape.into(),
             strides: strides.into(),
             writable,
+            presence: None,
         }
     }
 

@@ -29,6 +29,16 @@ impl Claim {
         self.mode != AccessMode::Read
     }
 
+    /// Whether it keeps its place in the order of submission.
+    #[inline]
+    pub fn is_ordered(&self) -> bool {
+        !matches!(self.mode, AccessMode::Commute | AccessMode::Reduce)
+    }
+
+    pub fn with_mode(&self, mode: AccessMode) -> Self {
+        Self { mode, ..*self }
+    }
+
     /// The region, given at least `rank` axes.
     #[inline(always)]
     pub fn region<const N: usize>(&self) -> Region<N> {
@@ -125,6 +135,20 @@ impl Claims {
     #[inline]
     pub(crate) fn list(&self) -> &[Claim] {
         &self.room[..self.len]
+    }
+
+    pub(crate) fn reduce(&self) -> bool {
+        let mut modes = self.list().iter().map(|claim| claim.mode);
+        modes.any(|mode| mode == AccessMode::Reduce)
+    }
+
+    /// Makes the claims that commute updates, whose order is one of those that they allow.
+    pub(crate) fn keep_order(&mut self) {
+        for claim in &mut self.room[..self.len] {
+            if claim.mode == AccessMode::Commute {
+                claim.mode = AccessMode::Update;
+            }
+        }
     }
 
     /// Counts an argument that claims nothing, so that messages number the others rightly.

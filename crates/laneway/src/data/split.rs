@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use ndarray::Dimension;
 
-use super::{Read, Tensor, Write};
+use super::{Pieces, Portion, Read, Tensor, Write};
 
-/// Which part of a [spread](crate::Stream::spread) task a kernel is running.
+/// Which part of a [spread](crate::Submit::spread) task a kernel is running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Block {
     pub(crate) index: u16,
@@ -44,23 +44,34 @@ pub struct Cut {
 }
 
 impl Cut {
-    /// A block's part of an axis. No two blocks of a task have an index in common.
+    /// The smallest parts of a tensor of that shape.
     #[inline]
-    pub(crate) fn range(self, block: Block, len: usize) -> Range<usize> {
-        let units = block.range(len.div_ceil(self.unit));
+    pub(crate) fn pieces(self, shape: &[usize]) -> Pieces {
+        Pieces::Split(shape[self.axis].div_ceil(self.unit))
+    }
+
+    /// A portion of an axis. No two portions of a task that was accepted have an index in common.
+    #[inline]
+    pub(crate) fn range(self, portion: &Portion, len: usize) -> Range<usize> {
+        let units = match portion {
+            Portion::Block(block) => block.range(len.div_ceil(self.unit)),
+            Portion::Indices(indices) => indices.clone(),
+            Portion::Tile(_) => unreachable!("a loop over tiles has no split argument"),
+        };
         let index = |units: usize| units.saturating_mul(self.unit).min(len);
         index(units.start)..index(units.end)
     }
 }
 
-/// An argument of which each [`Block`] gets its own part. `A` is a [`Read`] or a [`Write`] of a
-/// tensor. A task that is not spread gets all of it.
+/// An argument of which each [`Block`], or each stretch of a [loop](crate::Submit::for_each), gets
+/// its own part. `A` is a [`Read`] or a [`Write`] of a tensor. Other tasks get all of it.
 #[derive(Clone, Copy, Debug)]
 #[must_use = "an argument does nothing until a task takes it"]
 pub struct Split<A>(pub(crate) A, pub(crate) Cut);
 
 impl<A> Split<A> {
-    /// Cuts only at multiples of `unit` indices. The last part may end with less than a unit.
+    /// Cuts only at multiples of `unit` indices. The last part may end with less than a unit. In
+    /// a loop, each index then stands for one unit.
     ///
     /// # Panics
     /// If it is zero.
@@ -74,7 +85,8 @@ impl<A> Split<A> {
 macro_rules! splittable {
     ($($access:ident),*) => {$(
         impl<T, D: Dimension> $access<Tensor<T, D>> {
-            /// Gives each block of a spread task its [range](Block::range) of `axis`.
+            /// Gives each block of a spread task its [range](Block::range) of `axis`, and each call
+            /// of a [loop](crate::Submit::for_each) the indices that it covers.
             ///
             /// # Panics
             /// If the tensor has no such axis.

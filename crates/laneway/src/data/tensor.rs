@@ -4,11 +4,13 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
+use laneway_trace::AccessMode;
 use ndarray::{Axis, Dimension, IntoDimension, Ix2, IxDyn, RemoveAxis};
 
 use super::buffers::Key;
 use super::ranges::{Ranges, span_within};
-use super::{Memory, Read, Region, Span, Tiles, Write};
+use super::{Buffers, Memory, Read, Region, Span, Tiles, Write};
+use crate::reduce::{Reduce, Reducer};
 use crate::{Error, ErrorKind};
 
 /// A handle to the elements of a lent array or a temporary, or to some of them.
@@ -50,6 +52,15 @@ pub(crate) enum Place<D> {
     Rearranged { offset: isize, boxed: bool },
 }
 
+/// Equal only for handles with the same elements in the same order.
+#[derive(PartialEq)]
+pub struct Layout {
+    buffer: u64,
+    offset: isize,
+    shape: IxDyn,
+    strides: IxDyn,
+}
+
 impl<T, D: Dimension> Tensor<T, D> {
     /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
@@ -71,14 +82,36 @@ impl<T, D: Dimension> Tensor<T, D> {
     /// is ordered like [`update`](Self::update), and says that the old contents do not matter.
     #[inline]
     pub fn write(&self) -> Write<Self> {
-        Write::overwriting(self.clone())
+        Write(self.clone(), AccessMode::Write)
     }
 
     /// An argument that the kernel reads and writes, as an
     /// [`ArrayViewMut`](ndarray::ArrayViewMut).
     #[inline]
     pub fn update(&self) -> Write<Self> {
-        Write::updating(self.clone())
+        Write(self.clone(), AccessMode::Update)
+    }
+
+    /// An update that gives up its place in the order. Consecutive tasks that commute on an element
+    /// run one at a time, whichever is ready first, so sums of floats may round differently from
+    /// run to run. One that fails does not cancel the others.
+    ///
+    /// A task that is spread, is a loop or runs on a device keeps its place, as for an update.
+    #[inline]
+    pub fn commute(&self) -> Write<Self> {
+        Write(self.clone(), AccessMode::Commute)
+    }
+
+    /// An argument that the kernel adds to. It gets an [`ArrayViewMut`](ndarray::ArrayViewMut) of
+    /// its worker's copy, which starts as the `reducer`'s identity and may hold other tasks' parts.
+    /// So tasks that [reduce](crate::reduce) run at once, and floats may round differently from run
+    /// to run.
+    ///
+    /// A task named `KERNEL (merge)` adds the copies to the tensor before its next other use, or
+    /// else at the end. If one of the tasks fails, none of their parts is added.
+    #[inline]
+    pub fn reduce<R: Reducer<T>>(&self, reducer: R) -> Reduce<Self, R> {
+        Reduce::new(self.clone(), reducer)
     }
 
     /// The box with one range per axis: `v.slice(2..4)`, `m.slice((0..8, ..))`.
@@ -173,8 +206,11 @@ impl<T, D: Dimension> Tensor<T, D> {
         })
     }
 
-    /// The same place, whatever lies there.
-    pub(crate) fn erased(&self) -> Tensor<u8, D> {
+    /// The same place, as that of `U`s.
+    ///
+    /// # Safety
+    /// Views are made from the result only if that is what lies there.
+    pub(crate) unsafe fn cast<U>(&self) -> Tensor<U, D> {
         let Self {
             key,
             shape,
@@ -189,6 +225,17 @@ impl<T, D: Dimension> Tensor<T, D> {
             place,
             element: PhantomData,
         }
+    }
+
+    /// Which elements it has and in what order, unless it has none.
+    pub(crate) fn layout(&self, buffers: &Buffers) -> Option<Layout> {
+        let (offset, strides) = self.layout_in(&buffers.at(self.key.index).memory);
+        (!self.is_empty()).then(|| Layout {
+            buffer: self.key.id(),
+            offset,
+            shape: self.shape.clone().into_dyn(),
+            strides: strides.into_dyn(),
+        })
     }
 
     /// The handle's elements, each of `size` bytes, as a buffer of their own.
@@ -348,6 +395,13 @@ impl<T, D: Clone> Clone for Tensor<T, D> {
             place: self.place.clone(),
             ..*self
         }
+    }
+}
+
+impl<T, D> AsRef<Self> for Tensor<T, D> {
+    #[inline]
+    fn as_ref(&self) -> &Self {
+        self
     }
 }
 

@@ -1,15 +1,47 @@
 //! A matrix seen as a grid of tiles.
 
 use std::fmt;
+use std::ops::Range;
 
+use laneway_trace::AccessMode;
 use ndarray::Ix2;
 
-use super::Tensor;
+use super::{Read, Tensor, Write};
 
 /// A matrix cut into tiles, from [`Tensor::tiles`]. Those at the far edges may be smaller.
+///
+/// Give tasks a [`tile`](Self::tile) each, or [loop](crate::Submit::for_each) over them all.
 pub struct Tiles<T> {
-    matrix: Tensor<T, Ix2>,
-    tile: (usize, usize),
+    pub(super) matrix: Tensor<T, Ix2>,
+    pub(super) tile: (usize, usize),
+}
+
+/// The tile that a call of a [loop](crate::Submit::for_each)'s kernel covers.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Tile {
+    /// Its row and column in the grid.
+    pub index: (usize, usize),
+    /// Its rows in the matrix.
+    pub rows: Range<usize>,
+    /// Its columns in the matrix.
+    pub cols: Range<usize>,
+}
+
+impl Tile {
+    /// The one at `index`, which a `matrix` of that shape has.
+    #[inline]
+    pub(super) fn at(index: (usize, usize), tile: (usize, usize), matrix: (usize, usize)) -> Self {
+        let range = |index: usize, step: usize, len: usize| {
+            let start = index * step;
+            start..start + step.min(len - start)
+        };
+        Self {
+            index,
+            rows: range(index.0, tile.0, matrix.0),
+            cols: range(index.1, tile.1, matrix.1),
+        }
+    }
 }
 
 impl<T> Tiles<T> {
@@ -47,6 +79,26 @@ impl<T> Tiles<T> {
         );
         let (height, width) = (height.min(rows - top), width.min(cols - left));
         self.matrix.slice((top..top + height, left..left + width))
+    }
+
+    /// An argument of a loop over as many tiles, whose kernel reads one in each call.
+    pub fn read(&self) -> Read<Self> {
+        Read(*self)
+    }
+
+    /// The same, for a kernel that overwrites its tile.
+    pub fn write(&self) -> Write<Self> {
+        Write(*self, AccessMode::Write)
+    }
+
+    /// The same, for a kernel that reads and writes its tile.
+    pub fn update(&self) -> Write<Self> {
+        Write(*self, AccessMode::Update)
+    }
+
+    #[inline]
+    pub(super) fn grid(&self) -> (usize, usize) {
+        (self.rows(), self.cols())
     }
 
     /// The whole matrix.

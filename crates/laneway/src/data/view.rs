@@ -1,9 +1,11 @@
 //! From a handle to an `ndarray` view.
 
+use std::ops::Range;
+
 use ndarray::{ArrayBase, ArrayView, ArrayViewMut, Axis, Dimension, RawData};
 use ndarray::{ShapeBuilder, StrideShape};
 
-use super::{Block, Buffers, Cut, Tensor};
+use super::{Buffers, Tensor};
 
 /// A view that borrows nothing yet.
 pub struct RawView<T, D> {
@@ -14,6 +16,17 @@ pub struct RawView<T, D> {
 
 // SAFETY: it becomes a `&T` or a `&mut T` on the receiving thread.
 unsafe impl<T: Send + Sync, D: Send> Send for RawView<T, D> {}
+
+impl<T, D: Clone> Clone for RawView<T, D> {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self {
+            first: self.first,
+            shape: self.shape.clone(),
+            strides: self.strides.clone(),
+        }
+    }
+}
 
 impl<T, D: Dimension> RawView<T, D> {
     /// Finds the elements of a `tensor` that has been checked against `buffers`.
@@ -37,24 +50,20 @@ impl<T, D: Dimension> RawView<T, D> {
         self.strides.slice().iter().map(|&stride| stride as isize)
     }
 
-    /// A block's part of the view, or without a `cut` all of it.
     #[inline]
-    pub fn part(&self, cut: Option<Cut>, block: Block) -> Self {
-        let (mut first, mut shape) = (self.first, self.shape.clone());
-        if let Some(cut) = cut {
-            let range = cut.range(block, shape[cut.axis]);
-            shape[cut.axis] = range.len();
-            if shape.size() > 0 {
-                first =
-                    first.wrapping_offset(range.start as isize * self.strides[cut.axis] as isize);
-            }
+    pub fn len_of(&self, axis: usize) -> usize {
+        self.shape[axis]
+    }
+
+    /// The part with the indices `range` along `axis`, which has them.
+    #[inline]
+    pub fn narrowed(mut self, axis: usize, range: Range<usize>) -> Self {
+        self.shape[axis] = range.len();
+        if self.shape.size() > 0 {
+            let offset = range.start as isize * self.strides[axis] as isize;
+            self.first = self.first.wrapping_offset(offset);
         }
-        let strides = self.strides.clone();
-        Self {
-            first,
-            shape,
-            strides,
-        }
+        self
     }
 
     /// # Safety

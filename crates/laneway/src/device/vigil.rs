@@ -117,7 +117,7 @@ impl Vigil {
             self.cores[position]
                 .iter_mut()
                 .for_each(|seen| seen.reported_at = age);
-            run.stalled(job.task, job.kernel, lane, age)
+            run.stalled(job.task, job.kernel, Some(lane), age)
         };
         let stall = Stall {
             tasks: stalled.into_iter().map(describe).collect(),

@@ -129,6 +129,9 @@ impl Graph<'_> {
                 "only a whole tensor can be bound, not a part of one",
             );
         }
+        if old.presence.is_some() {
+            return refuse(ErrorKind::Unsupported, "it is a value that a task returns");
+        }
         if new.shape != old.shape {
             let (old, new) = (&old.shape, &new.shape);
             return refuse(

@@ -2,13 +2,16 @@
 
 use std::fmt;
 
+use laneway_trace::AccessMode;
 use ndarray::{Array, Dimension};
 
 use super::edges::{Edge, MOST_CELLS, MOST_TASKS};
 use super::nodes::Sparse;
 use super::{Graph, cycle};
-use crate::data::{Claims, IntoMemory, view_of_value};
+use crate::data::{self, Claims, Owned, has_mode, view_of_value};
+use crate::front_end::FrontEnd;
 use crate::infer::{Fate, Inference, deduplicate};
+use crate::reduce::Groups;
 use crate::task::TaskRef;
 use crate::work::{Draft, Writes};
 use crate::{
@@ -17,6 +20,8 @@ use crate::{
 
 /// Collects the tasks of a [`Graph`]. They are ordered by their arguments, as in a
 /// [`Stream`](crate::Stream), and by [explicit edges](Self::edge).
+///
+/// [`Submit`](crate::Submit) adds loops, values, subgraphs and tasks for devices.
 pub struct GraphBuilder<'env> {
     pub(super) graph: Graph<'env>,
     /// Only an edge to an earlier task can close a cycle.
@@ -26,6 +31,7 @@ pub struct GraphBuilder<'env> {
     /// For the last task of each use of a subgraph, the first, which is where edges to it go.
     pub(super) beginnings: Sparse<u32>,
     inference: Inference,
+    pub(super) groups: Groups,
     pub(super) claims: Claims,
     earlier: Vec<TaskRef>,
     pub(super) writes: Writes,
@@ -41,6 +47,7 @@ impl<'env> GraphBuilder<'env> {
             is_nested: false,
             beginnings: Sparse::default(),
             inference: Inference::default(),
+            groups: Groups::default(),
             claims: Claims::default(),
             earlier: Vec::new(),
             writes: Writes::default(),
@@ -60,14 +67,17 @@ impl<'env> GraphBuilder<'env> {
     }
 
     /// Gives the graph an array to keep, so that it need not borrow one.
-    pub fn own<T: Send + Sync + 'env, D: Dimension + 'env>(
-        &mut self,
-        mut array: Array<T, D>,
-    ) -> Tensor<T, D> {
-        let tensor = self.graph.buffers.add(array.view_mut().into_memory());
-        // The elements are on the heap, so they stay where they are.
-        self.graph.owned.push(Box::new(array));
-        tensor
+    pub fn own<T, D>(&mut self, array: Array<T, D>) -> Tensor<T, D>
+    where
+        T: Send + Sync + 'env,
+        D: Dimension + 'env,
+    {
+        self.keep(Owned::array(array))
+    }
+
+    /// The same, for a value of any type.
+    pub fn own_value<T: Send + Sync + 'env>(&mut self, value: T) -> Value<T> {
+        Value(self.keep(Owned::value(value)))
     }
 
     /// Names a tensor in the traces of the graph's runs.
@@ -96,7 +106,7 @@ impl<'env> GraphBuilder<'env> {
     pub fn task<'a, A, F, R>(
         &mut self,
         task: impl Into<Task<'a>>,
-        args: A,
+        mut args: A,
         mut kernel: F,
     ) -> Result<TaskId, Error>
     where
@@ -105,20 +115,26 @@ impl<'env> GraphBuilder<'env> {
         R: Outcome,
     {
         let task = task.into();
-        if task.core_type != CoreType::Cpu {
-            return self.route(task, Draft::single(task.core_type, args, kernel));
+        if task.core_type != CoreType::Cpu || has_mode(&mut args, AccessMode::Commute) {
+            return self.add_draft(task, Draft::single(task.core_type, args, kernel));
         }
         let claimed = self.claims.gather(&args, &self.graph.buffers);
-        let id = claimed
-            .and_then(|()| self.admit(&task))
-            .map_err(|error| task.refused(error))?;
+        claimed.map_err(|error| task.refused(error))?;
+        // A task that claims nothing follows no merge.
+        if !self.claims.list().is_empty() && self.groups.has_any()
+            || has_mode(&mut args, AccessMode::Reduce)
+        {
+            // SAFETY: the claims are those of the arguments.
+            unsafe { self.admit_to_groups(&task, |mut visit| args.leaves(&mut visit)) }?;
+        }
+        let id = self.admit(&task).map_err(|error| task.refused(error))?;
         let name = self.graph.kernels.id(task.kernel);
         self.graph
             .nodes
             .push(name, task.priority != 0, move |buffers| {
                 // SAFETY: `connect` orders the task against every claim that conflicts with its own,
                 // and a run keeps the buffers alive.
-                kernel(unsafe { A::open(args.locate(buffers)) }).into_result()
+                unsafe { data::call::<A, R>(args.locate(buffers), &mut kernel) }.into_result()
             });
         self.connect(&task, id.task());
         Ok(id)
@@ -152,7 +168,8 @@ impl<'env> GraphBuilder<'env> {
         self.freeze()
     }
 
-    pub(super) fn freeze(self) -> Result<Graph<'env>, Error> {
+    pub(super) fn freeze(mut self) -> Result<Graph<'env>, Error> {
+        self.close_groups()?;
         let mut graph = self.graph;
         let frozen = &mut graph.nodes;
         frozen.number_gates(&graph.guests);
@@ -189,15 +206,21 @@ impl<'env> GraphBuilder<'env> {
         task.after
             .iter()
             .try_for_each(|&id| owner.check(id).map(drop))?;
-        if index == MOST_TASKS {
-            return Err(Error::new(
-                ErrorKind::Limit,
-                "a graph has fewer than 2^30 tasks",
-            ));
-        }
+        self.check_room(1)?;
         let (token, slot) = (index as u64, index as u32);
         let task = TaskRef { token, slot };
         Ok(TaskId::new(task, owner))
+    }
+
+    #[inline]
+    pub(super) fn check_room(&self, tasks: usize) -> Result<(), Error> {
+        match self.graph.len() + tasks <= MOST_TASKS {
+            true => Ok(()),
+            false => Err(Error::new(
+                ErrorKind::Limit,
+                "a graph has fewer than 2^30 tasks",
+            )),
+        }
     }
 
     #[inline]

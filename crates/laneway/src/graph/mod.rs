@@ -5,7 +5,7 @@ mod builder;
 mod cycle;
 mod declared;
 mod edges;
-mod gates;
+mod front_end;
 mod nested;
 mod nodes;
 mod routed;
@@ -17,15 +17,14 @@ pub use binding::BoundGraph;
 pub use builder::GraphBuilder;
 use declared::Declared;
 use ndarray::{ArrayView, ArrayViewMut, Dimension};
-pub(crate) use nested::{
-    Composed, GUEST_RING, Guests, Host, Permit, branch, embed, record, repeat,
-};
+pub(crate) use nested::{Composed, GUEST_RING, Guests, branch, embed, record, repeat};
 pub use nested::{Links, Subgraph};
 use nodes::Nodes;
 
 use crate::data::{Buffers, Claims};
+use crate::reduce::Loans;
 use crate::task::Interner;
-use crate::{Args, Error, Lend, Tensor, Value, ViewsOf};
+use crate::{Args, Error, ErrorKind, Lend, Tensor, Value, ViewsOf};
 
 /// Tasks and edges that were checked once, and can be [run](crate::Runtime::run) any number of
 /// times with no allocation per task.
@@ -117,18 +116,18 @@ impl<'env> Graph<'env> {
         unsafe { self.open(tensor.update()) }
     }
 
-    /// Reads a lent value between runs.
+    /// Reads a value between runs.
     ///
     /// # Errors
-    /// If it is not this graph's.
+    /// If it is not this graph's, or its [task](crate::Submit::produce) has never succeeded.
     pub fn value<T: Send + Sync>(&self, value: &Value<T>) -> Result<&T, Error> {
         self.view(value.as_ref()).map(ArrayView::into_scalar)
     }
 
-    /// Changes a lent value between runs.
+    /// Changes a value between runs.
     ///
     /// # Errors
-    /// If it is not this graph's.
+    /// As for [`value`](Self::value).
     pub fn value_mut<T: Send + Sync>(&mut self, value: &Value<T>) -> Result<&mut T, Error> {
         self.view_mut(value.as_ref()).map(ArrayViewMut::into_scalar)
     }
@@ -153,11 +152,20 @@ impl<'env> Graph<'env> {
     }
 
     /// # Safety
-    /// No view that conflicts with `args` exists while the result does.
+    /// No view that conflicts with `args` exists while the result does, and they do not reduce.
     unsafe fn open<A: Args>(&self, args: A) -> Result<ViewsOf<'_, A>, Error> {
-        Claims::default().gather(&args, &self.buffers)?;
+        let mut claims = Claims::default();
+        claims.gather(&args, &self.buffers)?;
+        for claim in claims.list() {
+            let presence = self.buffers.at(claim.buffer).memory.presence;
+            // SAFETY: the graph owns the flag, and only a run writes it.
+            if presence.is_some_and(|is_present| unsafe { !is_present.read() }) {
+                let message = "the task that returns the value has not succeeded in any run";
+                return Err(Error::new(ErrorKind::Absent, message));
+            }
+        }
         // SAFETY: the memory lives as long as the graph, which is not running while it is borrowed.
-        Ok(unsafe { A::open(args.locate(&self.buffers)) })
+        Ok(unsafe { A::open(args.locate(&self.buffers), &mut Loans::default()) })
     }
 }
 

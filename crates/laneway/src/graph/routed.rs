@@ -1,11 +1,12 @@
-//! A graph's tasks that are spread, mixed or for a device.
+//! A graph's tasks that have a work, and the merges that tasks must follow.
 
 use super::GraphBuilder;
-use crate::data::Buffers;
+use crate::data::{Buffers, Leaf};
 use crate::device::{Call, Stations};
+use crate::sync::abort_on_panic;
 use crate::task::KernelNames;
 use crate::work::{Class, Draft, Work};
-use crate::{Args, Block, Error, Mixed, Outcome, Task, TaskId, ViewsOf};
+use crate::{Error, Task, TaskId};
 
 #[derive(Default)]
 pub(super) struct Works {
@@ -65,43 +66,8 @@ impl Works {
 /// A graph does not know its runtime, so a task that no core can run is refused by
 /// [`Runtime::run`](crate::Runtime::run), before any task starts.
 impl<'env> GraphBuilder<'env> {
-    /// Adds a task that is spread over blocks.
-    ///
-    /// # Errors
-    /// As for [`Stream::spread`](crate::Stream::spread).
-    pub fn spread<'a, A, F, R>(
-        &mut self,
-        task: impl Into<Task<'a>>,
-        blocks: usize,
-        args: A,
-        kernel: F,
-    ) -> Result<TaskId, Error>
-    where
-        A: Args + 'env,
-        F: for<'v> Fn(Block, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
-        R: Outcome,
-    {
-        let task = task.into();
-        self.route(task, Draft::spread(task.core_type, blocks, args, kernel))
-    }
-
-    /// Adds a task whose kernels start together on one cluster.
-    ///
-    /// # Errors
-    /// As for [`Stream::mixed`](crate::Stream::mixed).
-    pub fn mixed<'a>(
-        &mut self,
-        task: impl Into<Task<'a>>,
-        kernels: Mixed<'env>,
-    ) -> Result<TaskId, Error> {
-        self.route(task.into(), kernels.0)
-    }
-
-    /// Adds a task that calls a device's own kind of kernel.
-    ///
-    /// # Errors
-    /// As for [`Stream::call`](crate::Stream::call).
-    pub fn call<'a>(&mut self, task: impl Into<Task<'a>>, call: Call) -> Result<TaskId, Error> {
+    pub(super) fn add_call(&mut self, task: Task<'_>, call: Call) -> Result<TaskId, Error> {
+        self.close_groups().map_err(|error| task.refused(error))?;
         // Only calls need versions, so other tasks' writes are counted here, and not as they come.
         let (core_type, uncounted) = (
             call.core_type(),
@@ -110,22 +76,76 @@ impl<'env> GraphBuilder<'env> {
         self.writes
             .count(uncounted.iter().map(|(_, claim)| claim), None);
         self.claims_counted += uncounted.len();
-        let id = self.route(task.into(), call.into_draft(core_type, &self.writes))?;
+        let id = self.add_draft(task, call.into_draft(core_type, &self.writes))?;
         self.writes.count(self.claims.list(), Some(core_type));
         self.claims_counted = self.graph.declared.claims.len();
         Ok(id)
     }
 
-    pub(super) fn route(&mut self, task: Task<'_>, draft: Draft<'env>) -> Result<TaskId, Error> {
-        let refuse = |error| task.refused(error);
-        let (id, graph) = (self.admit(&task).map_err(refuse)?, &mut self.graph);
+    pub(super) fn add_draft(
+        &mut self,
+        task: Task<'_>,
+        mut draft: Draft<'env>,
+    ) -> Result<TaskId, Error> {
+        let claimed = draft.claim(&mut self.claims, &self.graph.buffers);
+        claimed.map_err(|error| task.refused(error))?;
+        if self.groups.has_any() || self.claims.reduce() {
+            // SAFETY: the claims are the draft's.
+            unsafe { self.admit_to_groups(&task, |visit| draft.leaves(visit)) }?;
+        }
+        // SAFETY: they still are, and it has joined its groups.
+        unsafe { self.add_work(&task, draft) }.map_err(|error| task.refused(error))
+    }
+
+    /// Adds the merges that `task` must follow, and has it join its groups.
+    ///
+    /// # Safety
+    /// `self.claims` are those of the arguments that `leaves` shows, which live for `'env`.
+    #[cold]
+    pub(super) unsafe fn admit_to_groups(
+        &mut self,
+        task: &Task<'_>,
+        leaves: impl FnOnce(&mut dyn FnMut(Leaf<'_>)),
+    ) -> Result<(), Error> {
+        let (claims, buffers) = (self.claims.list(), &self.graph.buffers);
+        // SAFETY: the caller's promise.
+        unsafe { self.groups.admit(task.kernel, claims, buffers, leaves) };
+        self.add_merges().map_err(|error| task.refused(error))
+    }
+
+    /// Merges every group, so that all their tasks are there.
+    pub(super) fn close_groups(&mut self) -> Result<(), Error> {
+        self.groups.close_all();
+        self.add_merges()
+    }
+
+    /// Adds those that are due: all or none, since a member may not run without its merge.
+    fn add_merges(&mut self) -> Result<(), Error> {
+        self.check_room(self.groups.due())?;
+        while let Some((name, mut draft)) = self.groups.next_due() {
+            let claims = std::mem::take(&mut self.claims);
+            abort_on_panic(|| {
+                let claimed = draft.claim(&mut self.claims, &self.graph.buffers);
+                // SAFETY: the claims are the draft's, and it reduces nothing.
+                let added =
+                    claimed.and_then(|()| unsafe { self.add_work(&Task::new(&name), draft) });
+                added.expect("its members were accepted, and there is room");
+            });
+            self.claims = claims;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`Draft::accept`], with `self.claims`.
+    unsafe fn add_work(&mut self, task: &Task<'_>, draft: Draft<'env>) -> Result<TaskId, Error> {
+        let (id, graph) = (self.admit(task)?, &mut self.graph);
         // SAFETY: `connect` orders the task by its claims, and graphs drop before their borrows end.
-        let work =
-            unsafe { draft.accept(&task, &mut self.claims, &graph.buffers, &mut graph.kernels) };
-        let (work, name) = (work.map_err(refuse)?, graph.kernels.id(task.kernel));
+        let work = unsafe { draft.accept(task, &self.claims, &graph.buffers, &mut graph.kernels) }?;
+        let name = graph.kernels.id(task.kernel);
         graph.nodes.push(name, true, |_| Ok(()));
         graph.nodes.works.add(id.task().slot, name, work);
-        self.connect(&task, id.task());
+        self.connect(task, id.task());
         Ok(id)
     }
 }

@@ -7,16 +7,31 @@
 use crate::data::{Region, Span};
 
 /// The base-2 logarithm of a cell's length along each axis.
-pub(super) type Scale<const N: usize> = [u8; N];
+type Scale<const N: usize> = [u8; N];
 
 /// The scale of the grid for `region`. Steps of four keep a tensor's grids few.
 #[inline]
-pub(super) fn scale_of<const N: usize>(region: &Region<N>) -> Scale<N> {
+fn scale_of<const N: usize>(region: &Region<N>) -> Scale<N> {
     std::array::from_fn(|axis| {
         let Span { start, end } = region.0[axis];
         let bits = usize::BITS - (end - start - 1).leading_zeros();
         ((bits + 1) & !1).min(usize::BITS - 1) as u8
     })
+}
+
+/// Adds an entry to the one of a tensor's `grids` that suits it.
+pub(super) fn insert<const N: usize, V>(grids: &mut Vec<Grid<N, V>>, region: Region<N>, value: V) {
+    let scale = scale_of(&region);
+    // Searching a fine grid for a large region is slow, so small regions join larger ones for as
+    // long as there is room among them.
+    let roomy = (0..grids.len()).filter(|&index| grids[index].has_room(&region, scale));
+    let index = roomy.max_by_key(|&index| grids[index].entries.len());
+    let index = index.or_else(|| grids.iter().position(|grid| grid.scale == scale));
+    let index = index.unwrap_or_else(|| {
+        grids.push(Grid::new(scale));
+        grids.len() - 1
+    });
+    grids[index].insert(region, value);
 }
 
 const END: u32 = u32::MAX;
@@ -32,7 +47,7 @@ struct Entry<const N: usize, V> {
 }
 
 pub(super) struct Grid<const N: usize, V> {
-    pub scale: Scale<N>,
+    scale: Scale<N>,
     /// Per axis, 1 if some region reaches into the next cell.
     overhang: [u8; N],
     /// The first entry of each chain. Their number is a power of two.
@@ -42,7 +57,7 @@ pub(super) struct Grid<const N: usize, V> {
 }
 
 impl<const N: usize, V> Grid<N, V> {
-    pub fn new(scale: Scale<N>) -> Self {
+    fn new(scale: Scale<N>) -> Self {
         Self {
             scale,
             overhang: [0; N],
@@ -52,13 +67,13 @@ impl<const N: usize, V> Grid<N, V> {
         }
     }
 
-    pub fn values(&self) -> impl Iterator<Item = &V> {
+    pub fn entries(&self) -> impl Iterator<Item = (&Region<N>, &V)> {
         let present = self.entries.iter().filter(|entry| !entry.removed);
-        present.map(|entry| &entry.value)
+        present.map(|entry| (&entry.region, &entry.value))
     }
 
     #[inline(always)]
-    pub fn insert(&mut self, region: Region<N>, value: V) {
+    fn insert(&mut self, region: Region<N>, value: V) {
         if self.entries.len() * 2 >= self.buckets.len() {
             self.rehash(self.buckets.len() * 2);
         }
@@ -76,13 +91,9 @@ impl<const N: usize, V> Grid<N, V> {
         });
     }
 
-    pub fn len(&self) -> usize {
-        self.entries.len()
-    }
-
     /// Whether a region of that `scale`, which may be finer than the grid's, fits in and would not
     /// make a chain long.
-    pub fn has_room(&self, region: &Region<N>, scale: Scale<N>) -> bool {
+    fn has_room(&self, region: &Region<N>, scale: Scale<N>) -> bool {
         let first = self
             .entries
             .get(self.buckets[self.bucket(self.cell(region))] as usize);

@@ -5,8 +5,10 @@ mod readers;
 mod region_map;
 #[cfg(test)]
 mod tests;
+mod turn_map;
 
 use region_map::RegionMap;
+use turn_map::{TurnMap, plain_mode};
 
 use crate::data::{Claim, MAX_RANK};
 use crate::task::TaskRef;
@@ -31,16 +33,22 @@ enum AnyMap {
     Matrix(RegionMap<2>),
     Cube(RegionMap<3>),
     Larger(RegionMap<MAX_RANK>),
+    /// From the first access that commutes or reduces.
+    Turns(Box<TurnMap>),
 }
 
 macro_rules! with_map {
     ($any:expr, |$map:ident| $body:expr) => {
+        with_map!($any, |$map| $body, |$map| $body)
+    };
+    ($any:expr, |$map:ident| $body:expr, |$turns:pat_param| $by_turns:expr) => {
         match $any {
             AnyMap::Unused => {}
             AnyMap::Vector($map) => $body,
             AnyMap::Matrix($map) => $body,
             AnyMap::Cube($map) => $body,
             AnyMap::Larger($map) => $body,
+            AnyMap::Turns($turns) => $by_turns,
         }
     };
 }
@@ -67,10 +75,10 @@ impl Inference {
             }
             // Vectors and matrices are tested for first, and with no other work, as most are.
             match self.maps.get_mut(claim.buffer as usize) {
-                Some(AnyMap::Vector(map)) => {
+                Some(AnyMap::Vector(map)) if claim.is_ordered() => {
                     map.record(task, claim.region(), claim.writes(), fate, earlier)
                 }
-                Some(AnyMap::Matrix(map)) => {
+                Some(AnyMap::Matrix(map)) if claim.is_ordered() => {
                     map.record(task, claim.region(), claim.writes(), fate, earlier)
                 }
                 _ => self.record_rare(task, claim, fate, earlier),
@@ -86,13 +94,20 @@ impl Inference {
         fate: &impl Fn(TaskRef) -> Fate,
         earlier: &mut Vec<TaskRef>,
     ) {
-        with_map!(self.map(claim), |map| map.record(
-            task,
-            claim.region(),
-            claim.writes(),
-            fate,
-            earlier
-        ));
+        let map = self.map(claim);
+        if !claim.is_ordered() && !matches!(map, AnyMap::Turns(_)) {
+            let mut turns = Box::<TurnMap>::default();
+            let mut note = |task, region, writes| {
+                turns.record(task, region, plain_mode(writes), fate, &mut Vec::new());
+            };
+            with_map!(&*map, |map| map.retell(&mut note), |_| {});
+            *map = AnyMap::Turns(turns);
+        }
+        with_map!(
+            map,
+            |map| map.record(task, claim.region(), claim.writes(), fate, earlier),
+            |turns| turns.record(task, claim.region(), claim.mode, fate, earlier)
+        );
     }
 
     /// Appends the tasks that `claims` conflict with to `earlier`, and notes nothing.

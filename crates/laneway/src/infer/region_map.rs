@@ -4,13 +4,13 @@
 //! an entry says is true of each of its elements.
 
 use super::Fate;
-use super::grid::{Grid, scale_of};
+use super::grid::{self, Grid};
 use super::readers::{ReaderPool, Readers};
 use crate::data::Region;
 use crate::task::TaskRef;
 
 /// Even a small map takes this many accesses between sweeps.
-const SWEEP_SLACK: usize = if cfg!(any(test, debug_assertions)) {
+pub(super) const SWEEP_SLACK: usize = if cfg!(any(test, debug_assertions)) {
     4
 } else {
     256
@@ -134,7 +134,7 @@ impl<const N: usize> RegionMap<N> {
         if !noted {
             let mut users = Users::NONE;
             users.add(task, writes, &mut self.readers);
-            self.insert(region, users);
+            grid::insert(&mut self.grids, region, users);
         }
     }
 
@@ -150,14 +150,26 @@ impl<const N: usize> RegionMap<N> {
 
     /// Appends the tasks that a write of the whole tensor would have to wait for to `last`.
     pub fn last_users(&self, last: &mut Vec<TaskRef>) {
-        for users in self.grids.iter().flat_map(Grid::values) {
+        for (_, users) in self.grids.iter().flat_map(Grid::entries) {
             users.precede(true, &self.readers, last);
+        }
+    }
+
+    /// Tells all that it knows as accesses, and whether each writes, in an order that would lead here.
+    pub fn retell(&self, mut access: impl FnMut(TaskRef, Region, bool)) {
+        let entries = || self.grids.iter().flat_map(Grid::entries);
+        for (region, users) in entries().filter(|(_, users)| users.has_writer()) {
+            access(users.writer, region.widened(), true);
+        }
+        for (region, users) in entries() {
+            let readers = self.readers.iter(users.readers);
+            readers.for_each(|reader| access(reader, region.widened(), false));
         }
     }
 
     #[cfg(test)]
     pub fn len(&self) -> usize {
-        self.grids.iter().flat_map(Grid::values).count()
+        self.grids.iter().flat_map(Grid::entries).count()
     }
 
     /// What is read in every step and never written, such as a stencil's border, is left over again
@@ -168,23 +180,8 @@ impl<const N: usize> RegionMap<N> {
         {
             twin.readers = self.readers.join(twin.readers, users.readers);
         } else {
-            self.insert(region, users);
+            grid::insert(&mut self.grids, region, users);
         }
-    }
-
-    fn insert(&mut self, region: Region<N>, users: Users) {
-        let scale = scale_of(&region);
-        // Searching a fine grid for a large region is slow, so small regions join larger ones for as
-        // long as there is room among them.
-        let roomy =
-            (0..self.grids.len()).filter(|&index| self.grids[index].has_room(&region, scale));
-        let index = roomy.max_by_key(|&index| self.grids[index].len());
-        let index = index.or_else(|| self.grids.iter().position(|grid| grid.scale == scale));
-        let index = index.unwrap_or_else(|| {
-            self.grids.push(Grid::new(scale));
-            self.grids.len() - 1
-        });
-        self.grids[index].insert(region, users);
     }
 
     /// Forgets what has ended. Sweeps come further apart the more they leave, so their cost per

@@ -20,7 +20,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 /// # Ok::<(), laneway::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct CancelToken(Arc<AtomicBool>);
+pub struct CancelToken(Arc<State>);
+
+#[derive(Debug, Default)]
+struct State {
+    is_cancelled: AtomicBool,
+    /// Tokens that cancel this one too.
+    parents: Option<[CancelToken; 2]>,
+}
 
 impl CancelToken {
     /// A token that has not been used.
@@ -30,12 +37,28 @@ impl CancelToken {
 
     /// Cancels. This only stores a flag, so a signal handler may call it.
     pub fn cancel(&self) {
-        self.0.store(true, Relaxed);
+        self.0.is_cancelled.store(true, Relaxed);
     }
 
     /// Whether [`cancel`](Self::cancel) has been called.
     #[inline]
     pub fn is_cancelled(&self) -> bool {
-        self.0.load(Relaxed)
+        self.0.is_cancelled.load(Relaxed) || self.0.parents.is_some() && self.is_orphaned()
+    }
+
+    /// A token that is cancelled when this one or the `other` is.
+    pub(crate) fn or(&self, other: Option<&Self>) -> Self {
+        let Some(other) = other else {
+            return self.clone();
+        };
+        Self(Arc::new(State {
+            is_cancelled: AtomicBool::new(false),
+            parents: Some([self.clone(), other.clone()]),
+        }))
+    }
+
+    #[inline(never)]
+    fn is_orphaned(&self) -> bool {
+        self.0.parents.iter().flatten().any(Self::is_cancelled)
     }
 }

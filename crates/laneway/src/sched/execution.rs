@@ -1,20 +1,22 @@
 //! The state that the workers of one run share.
 
 use std::mem::offset_of;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use crossbeam_deque::{Stealer, Worker as Deque};
 use crossbeam_utils::CachePadded;
 use laneway_trace::Lane;
 
+use super::exclusion::Exclusion;
 use super::idle::Idle;
 use super::offer::Offer;
+use super::outside::Outside;
 use super::patience::Patience;
 use super::pool::{Caller, Visit};
 use super::pulse::{Pulse, Steps};
+use super::range::SharedRange;
 use super::ranked::Ranked;
-use super::roots::RootRange;
 use super::watchdog::Watchdog;
 use super::{CancelToken, Faults, Pool, Ready, Tasks, Worker};
 use crate::device::{Crew, Devices, Share, Stations};
@@ -67,7 +69,7 @@ pub(super) struct Seat {
     /// Whoever holds the lock holds the seat.
     pub desk: CachePadded<Mutex<Desk>>,
     pub pulse: CachePadded<Pulse>,
-    pub roots: CachePadded<RootRange>,
+    pub roots: CachePadded<SharedRange>,
     pub stealer: Stealer<Ready>,
 }
 
@@ -88,6 +90,8 @@ pub(crate) struct Execution<'a, T> {
     pub(super) roots: &'a [u32],
     pub(super) ranked: CachePadded<Ranked>,
     pub(super) offer: CachePadded<Offer>,
+    pub(super) exclusion: CachePadded<Exclusion>,
+    pub(super) outside: OnceLock<Arc<Outside>>,
     pub(super) sinks_left: CachePadded<AtomicUsize>,
     /// The tasks that threads without a seat have ended and reported.
     pub(super) ended_elsewhere: CachePadded<AtomicU64>,
@@ -136,6 +140,8 @@ impl<'a, T: Tasks> Execution<'a, T> {
             roots: &[],
             ranked: CachePadded::default(),
             offer: CachePadded::default(),
+            exclusion: CachePadded::default(),
+            outside: OnceLock::new(),
             sinks_left: CachePadded::default(),
             ended_elsewhere: CachePadded::default(),
             faults: CachePadded::default(),
@@ -202,6 +208,7 @@ impl<'a, T: Tasks> Execution<'a, T> {
                     let worker = Worker::new(&self, 0, lock(&self.seats[0].desk));
                     let result = lead(worker.with_crew(crew));
                     self.over.store(true, Relaxed);
+                    self.outside.get().inspect(|outside| outside.close());
                     result
                 })
             });

@@ -5,31 +5,38 @@
 //! profile buffers belong to the seat, so runs share nothing but threads.
 
 mod cancel;
+mod events;
+mod exclusion;
 mod execution;
 mod faults;
 mod idle;
 #[cfg(all(test, laneway_loom))]
 mod models;
 mod offer;
+mod outside;
+mod pace;
 mod patience;
 mod pool;
 mod pulse;
+mod range;
 mod ranked;
 mod ready;
 mod remote;
-mod roots;
+mod shares;
 mod sleep;
 mod stall;
 mod watchdog;
 mod worker;
 
 pub use cancel::CancelToken;
+pub(crate) use exclusion::Hold;
 pub(crate) use execution::{Ending, Execution, Launch};
 pub(crate) use faults::{Fault, Faults};
 pub(crate) use idle::Idle;
 pub(crate) use pool::{Pool, STACK_BYTES, Threads, is_in_run};
 pub(crate) use ready::{Ready, ReadyCount};
 pub(crate) use remote::Remote;
+pub(crate) use shares::Shares;
 pub use stall::{Stall, StalledTask};
 pub(crate) use watchdog::Watch;
 pub(crate) use worker::Worker;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use loom::thread::{JoinHandle, spawn};
 
 use super::offer::Offer;
-use super::roots::RootRange;
+use super::range::SharedRange;
 use super::sleep::Sleep;
 use super::{Ready, ReadyCount};
 use crate::sync::atomic::AtomicUsize;
@@ -52,7 +52,7 @@ fn the_last_predecessor_alone_fires_and_sees_what_the_others_did() {
 fn each_root_is_taken_once() {
     for roots in [1, 3] {
         explore(3, move || {
-            let ranges = Arc::new([RootRange::default(), RootRange::default()]);
+            let ranges = Arc::new([SharedRange::default(), SharedRange::default()]);
             ranges[0].refill(0..roots);
             // As a worker does: its own roots, and then half of the other's.
             let workers = [0, 1].map(|own| {

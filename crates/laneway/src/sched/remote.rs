@@ -84,9 +84,12 @@ impl<T: Tasks> Execution<'_, T> {
         }
         // SAFETY: the task is ours, and its priority says that it has a work.
         let work = unsafe { &*self.tasks.work(task.index()) };
-        let (priority, jobs) = (work.priority, work.jobs());
         let Some(device) = self.stations.find(work.class) else {
-            let skip = self.tasks.begin(&task);
+            if let Some(items) = work.parts[0].body.as_loop() {
+                // SAFETY: the task is ours.
+                work.set_jobs(unsafe { items.shares().deal(self.seats.len()) });
+            }
+            let (priority, jobs, skip) = (work.priority, work.jobs(), self.tasks.begin(&task));
             self.ranked.push_jobs(task, jobs, skip, priority, token);
             return jobs as usize;
         };

@@ -7,9 +7,11 @@
 //! The waker takes those whom it wakes off the count and leaves a ticket for each. So only the
 //! first of many wakers pays for a system call.
 
+use std::time::Duration;
+
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sync::atomic::{AtomicUsize, fence};
-use crate::sync::{Condvar, Mutex, lock};
+use crate::sync::{Condvar, Mutex, MutexGuard, lock};
 
 #[derive(Default)]
 pub(crate) struct Sleep {
@@ -22,13 +24,9 @@ pub(crate) struct Sleep {
 impl Sleep {
     /// Sleeps until woken, unless there is `reason` not to.
     pub fn sleep_unless(&self, reason: impl FnOnce() -> bool) {
-        let mut tickets = lock(&self.tickets);
-        self.sleepers.fetch_add(1, Relaxed);
-        fence(SeqCst);
-        if reason() {
-            self.sleepers.fetch_sub(1, Relaxed);
+        let Some(mut tickets) = self.lie_down_unless(reason) else {
             return;
-        }
+        };
         while *tickets == 0 {
             tickets = self
                 .woken
@@ -36,6 +34,32 @@ impl Sleep {
                 .unwrap_or_else(|poison| poison.into_inner());
         }
         *tickets -= 1;
+    }
+
+    /// The same, for at most about `limit`. Returns `false` if it was not woken.
+    pub fn doze_unless(&self, limit: Duration, reason: impl FnOnce() -> bool) -> bool {
+        let Some(tickets) = self.lie_down_unless(reason) else {
+            return true;
+        };
+        let waited = self.woken.wait_timeout(tickets, limit);
+        let (mut tickets, _) = waited.unwrap_or_else(|poison| poison.into_inner());
+        let is_woken = *tickets > 0;
+        match is_woken {
+            true => *tickets -= 1,
+            false => _ = self.sleepers.fetch_sub(1, Relaxed),
+        }
+        is_woken
+    }
+
+    fn lie_down_unless(&self, reason: impl FnOnce() -> bool) -> Option<MutexGuard<'_, usize>> {
+        let tickets = lock(&self.tickets);
+        self.sleepers.fetch_add(1, Relaxed);
+        fence(SeqCst);
+        if reason() {
+            self.sleepers.fetch_sub(1, Relaxed);
+            return None;
+        }
+        Some(tickets)
     }
 
     /// Wakes up to `count` sleepers, for a reason that was just published.

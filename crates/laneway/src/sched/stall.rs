@@ -10,7 +10,7 @@ use crate::TaskName;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Stall {
-    /// One entry per stalled core.
+    /// One entry per stalled core, and for some of the tasks that wait for outside events.
     pub tasks: Vec<StalledTask>,
 }
 
@@ -20,9 +20,9 @@ pub struct Stall {
 pub struct StalledTask {
     /// The task.
     pub task: TaskName,
-    /// Its core's id in the trace.
-    pub core: u32,
-    /// It has run for at least this long.
+    /// Its core's id in the trace, or `None` if it is waiting for an outside event.
+    pub core: Option<u32>,
+    /// It has run, or waited, for at least this long.
     pub running_for: Duration,
     /// How many tasks wait for it, directly or not.
     pub waiting: usize,
@@ -41,8 +41,11 @@ impl fmt::Display for Stall {
 
 impl fmt::Display for StalledTask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (task, time, core) = (&self.task, self.running_for, self.core);
-        write!(f, "{task} has run for {time:.1?} on core {core}; ")?;
+        let (task, time) = (&self.task, self.running_for);
+        match self.core {
+            Some(core) => write!(f, "{task} has run for {time:.1?} on core {core}; ")?,
+            None => write!(f, "{task} has waited {time:.1?} for an outside event; ")?,
+        }
         match self.waiting {
             0 => return f.write_str("nothing waits for it"),
             1 => f.write_str("1 task waits for it")?,

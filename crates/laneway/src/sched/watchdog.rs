@@ -13,6 +13,7 @@ use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::lock;
 
 const NEAREST_SHOWN: usize = 4;
+const EVENTS_SHOWN: usize = 8;
 const SHORTEST_PERIOD: Duration = Duration::from_millis(1);
 
 /// The callbacks that a run's options ask for.
@@ -40,6 +41,8 @@ pub(super) struct Watchdog<'a, T> {
     period: Duration,
     seats: Vec<Observation>,
     ended: u64,
+    /// The longest wait for an outside event that has been reported, while it lasts.
+    event_reported_at: Duration,
 }
 
 impl<'a, T: Tasks> Watchdog<'a, T> {
@@ -64,6 +67,7 @@ impl<'a, T: Tasks> Watchdog<'a, T> {
             period: period.max(SHORTEST_PERIOD),
             seats: vec![unseen; run.seats.len()],
             ended: 0,
+            event_reported_at: Duration::ZERO,
         })
     }
 
@@ -113,13 +117,39 @@ impl<'a, T: Tasks> Watchdog<'a, T> {
         let is_due = |seen: &Observation| {
             seen.pulse.1.is_some() && seen.since.elapsed() >= limit.max(seen.reported_at * 2)
         };
-        if !self.seats.iter().any(is_due) {
+        let is_any_due = self.seats.iter().any(is_due);
+        if !(self.is_event_due(limit) || is_any_due) {
             return;
         }
         let cores = 0..self.seats.len();
-        let tasks: Vec<_> = cores.filter_map(|core| self.stalled(core, limit)).collect();
+        let mut tasks: Vec<_> = cores.filter_map(|core| self.stalled(core, limit)).collect();
+        let (run, most) = (self.run, tasks.len() + EVENTS_SHOWN);
+        self.survey_events(|task, waited| {
+            if waited >= limit && tasks.len() < most {
+                tasks.push(run.stalled(task, run.tasks.kernel(task), None, waited));
+            }
+        });
         if !tasks.is_empty() {
             self.run.report_stall(&Stall { tasks });
+        }
+    }
+
+    fn is_event_due(&mut self, limit: Duration) -> bool {
+        let mut longest = Duration::ZERO;
+        self.survey_events(|_, waited| longest = longest.max(waited));
+        if longest < self.event_reported_at {
+            self.event_reported_at = Duration::ZERO;
+        }
+        let is_due = longest >= limit.max(self.event_reported_at * 2) && !longest.is_zero();
+        if is_due {
+            self.event_reported_at = longest;
+        }
+        is_due
+    }
+
+    fn survey_events(&self, see: impl FnMut(u32, Duration)) {
+        if let Some(outside) = self.run.outside.get() {
+            outside.survey(see);
         }
     }
 
@@ -128,15 +158,21 @@ impl<'a, T: Tasks> Watchdog<'a, T> {
         let running_for = seen.since.elapsed();
         let task = seen.pulse.1.filter(|_| running_for >= limit)?;
         seen.reported_at = running_for;
-        let stalled = run.stalled(task, run.tasks.kernel(task), core as u32, running_for);
+        let stalled = run.stalled(task, run.tasks.kernel(task), Some(core as u32), running_for);
         // All of that holds only if the task was running throughout.
         (run.seats[core].pulse.read() == seen.pulse).then_some(stalled)
     }
 }
 
 impl<T: Tasks> Execution<'_, T> {
-    /// Describes a task whose `kernel` is still running on `core`.
-    pub fn stalled(&self, task: u32, kernel: u32, core: u32, running_for: Duration) -> StalledTask {
+    /// Describes a task whose `kernel` is still running on `core`, or waiting on none.
+    pub fn stalled(
+        &self,
+        task: u32,
+        kernel: u32,
+        core: Option<u32>,
+        running_for: Duration,
+    ) -> StalledTask {
         let (mut reached, mut known, mut next) = (vec![task], HashSet::from([task]), 0);
         while let Some(&earlier) = reached.get(next) {
             let successors = self.tasks.successors(earlier).into_iter().rev();

@@ -1,6 +1,6 @@
 //! Stream mode: tasks run while the orchestrator is still submitting.
 
-mod gates;
+mod front_end;
 mod heap;
 #[cfg(all(test, laneway_loom))]
 mod models;
@@ -10,6 +10,7 @@ mod scope;
 mod slots;
 #[cfg(all(test, not(laneway_loom)))]
 mod tests;
+mod values;
 mod waiting;
 
 use std::marker::PhantomData;
@@ -17,25 +18,31 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{fmt, thread};
 
 use heap::Heap;
-use laneway_trace::Phase;
+use laneway_trace::{AccessMode, Phase};
 use ndarray::Dimension;
 use rings::Rings;
 use scope::Temporary;
 pub(crate) use slots::{LARGEST_RING, SpareRings};
 use slots::{Slot, Slots};
+use values::{Kept, once};
 
-use crate::data::{Buffers, Claims, Memory, view_of_value};
+use crate::data::{self, Buffers, Claims, Memory, has_mode, view_of_value};
 use crate::graph::{Composed, Guests};
 use crate::infer::{Fate, Inference, deduplicate};
 use crate::profile::{DependencyRecorder, Phases, clock};
+use crate::reduce::Groups;
 use crate::sched::{Ending, Execution, Launch, Tasks, Worker};
 use crate::sync::abort_on_panic;
 use crate::task::{Interner, TaskRef};
 use crate::work::{Class, Draft, ROUTED, Work, Writes};
-use crate::{Args, CoreType, Error, Lend, Outcome, Task, TaskId, Tensor, Value, ViewsOf};
+use crate::{
+    Args, CoreType, Error, KernelError, Lend, Outcome, Task, TaskId, Tensor, Value, ViewsOf,
+};
 
 /// The orchestrator's end of a [stream](crate::Runtime::stream). Whatever is lent to it, or
 /// borrowed by its tasks, lives for `'env`.
+///
+/// [`Submit`](crate::Submit) adds loops, subgraphs and tasks for devices.
 pub struct Stream<'run, 'env> {
     launch: Launch<'run>,
     slots: &'run Slots<'run>,
@@ -46,7 +53,9 @@ pub struct Stream<'run, 'env> {
     depth: usize,
     buffers: Buffers,
     temporaries: Vec<Temporary>,
+    kept: Vec<Kept<'env>>,
     heap: Heap,
+    groups: Groups,
     inference: Inference,
     kernels: Interner,
     has_labels: bool,
@@ -97,7 +106,9 @@ pub(crate) fn run<'env>(
             depth: 0,
             buffers: Buffers::new(),
             temporaries: Vec::new(),
+            kept: Vec::new(),
             heap: Heap::default(),
+            groups: Groups::default(),
             inference: Inference::default(),
             kernels,
             has_labels: false,
@@ -121,7 +132,9 @@ pub(crate) fn run<'env>(
         if stream.has_labels {
             stream.rings.clear_labels();
         }
-        outcome
+        let kept = std::mem::take(&mut stream.kept);
+        let dropped = catch_unwind(AssertUnwindSafe(|| drop(kept)));
+        outcome.and_then(|result| dropped.map(|()| result))
     })
 }
 
@@ -165,7 +178,7 @@ impl<'run, 'env> Stream<'run, 'env> {
     pub fn task<'a, A, F, R>(
         &mut self,
         task: impl Into<Task<'a>>,
-        args: A,
+        mut args: A,
         kernel: F,
     ) -> Result<TaskId, Error>
     where
@@ -173,30 +186,47 @@ impl<'run, 'env> Stream<'run, 'env> {
         F: for<'v> FnOnce(ViewsOf<'v, A>) -> R + Send + 'env,
         R: Outcome,
     {
-        let (task, owner) = (task.into(), self.buffers.owner);
-        if task.core_type != CoreType::Cpu && !self.falls_back(&task) {
-            let mut unused = Some(kernel);
-            let once = move |views: ViewsOf<'_, A>| {
-                unused.take().expect("a stream's task runs once")(views)
-            };
-            return self.route(task, Draft::single(task.core_type, args, once));
+        let mut task = task.into();
+        if task.core_type != CoreType::Cpu && self.falls_back(&task) {
+            task.core_type = CoreType::Cpu;
+        }
+        if task.core_type != CoreType::Cpu || has_mode(&mut args, AccessMode::Commute) {
+            let draft = Draft::single(task.core_type, args, once::<A, R>(kernel));
+            return self.submit_draft(task, draft);
         }
         self.check_edges(&task)?;
         let claimed = self.claims.gather(&args, &self.buffers);
         claimed.map_err(|error| task.refused(error))?;
+        if self.groups.has_any() || has_mode(&mut args, AccessMode::Reduce) {
+            // SAFETY: the claims are those of the arguments.
+            unsafe { self.admit_to_groups(task.kernel, |mut visit| args.leaves(&mut visit)) };
+        }
 
-        let (name, raw) = (self.kernels.id(task.kernel), args.locate(&self.buffers));
-        // SAFETY: `launch` orders the task against every claim that conflicts with its own, and
-        // memory is neither returned nor recycled before its users have ended.
-        let body = move || kernel(unsafe { A::open(raw) }).into_result();
+        let raw = args.locate(&self.buffers);
+        // SAFETY: the task is ordered against every claim that conflicts with its own, and memory
+        // is neither returned nor recycled before its users have ended.
+        let body = move || unsafe { data::call::<A, R>(raw, kernel) }.into_result();
+        // SAFETY: the claims are the body's, and it lives for `'env`.
+        Ok(unsafe { self.launch_body(&task, body) })
+    }
+
+    /// # Safety
+    /// `self.claims` cover what `body` touches, and it lives for `'env`.
+    #[inline(always)]
+    unsafe fn launch_body(
+        &mut self,
+        task: &Task<'_>,
+        body: impl FnOnce() -> Result<(), KernelError> + Send,
+    ) -> TaskId {
+        let name = self.kernels.id(task.kernel);
         // A slot that is claimed and not launched would never end.
         abort_on_panic(|| {
             let (new, slot) = self.claim_slot();
-            // SAFETY: the slot is free, and the body lives for `'env`, which outlasts the run.
+            // SAFETY: the slot is free, and `'env` outlasts the run.
             unsafe { slot.fill(new.token, name, task.priority, body) };
             // SAFETY: it has just been filled.
-            unsafe { self.launch(&task, new, slot, name) };
-            Ok(TaskId::new(new, owner))
+            unsafe { self.launch(task, new, slot, name) };
+            TaskId::new(new, self.buffers.owner)
         })
     }
 

@@ -1,87 +1,74 @@
-//! Submitting tasks that are spread, mixed or for a device.
+//! Submitting tasks that have a work, and the merges that tasks must follow.
 
 use super::Stream;
-use crate::device::Call;
+use crate::data::Leaf;
 use crate::sync::abort_on_panic;
-use crate::work::{Draft, ROUTED, Writes};
-use crate::{Args, Block, Error, Mixed, Outcome, Task, TaskId, ViewsOf};
+use crate::work::{Draft, ROUTED, Work};
+use crate::{Error, Task, TaskId};
 
 impl<'env> Stream<'_, 'env> {
-    /// Submits a task whose kernel runs once for each of `blocks`, on as many cores as are free. The
-    /// task ends when the last block does.
-    ///
-    /// Blocks run at once, so each written argument must say how it [splits](crate::Write::split).
-    /// One that is read may split too, or else every block gets all of it.
-    ///
-    /// ```
-    /// # use laneway::{Runtime, ndarray::{Array1, Array2}};
-    /// let (m, v, mut out) = (Array2::<f32>::ones((10, 3)), Array1::ones(3), Array1::zeros(10));
-    /// Runtime::new()?.stream(|s| {
-    ///     let (m, v, out) = (s.lend(&m), s.lend(&v), s.lend(&mut out));
-    ///     let args = (m.read().split(0), v.read(), out.write().split(0));
-    ///     s.spread("product", 4, args, |_, (m, v, mut out)| out.assign(&m.dot(&v)))?;
-    ///     Ok(())
-    /// })?;
-    /// assert_eq!(out.sum(), 30.0);
-    /// # Ok::<(), laneway::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// As for [`task`](Self::task); if there are no blocks or more than 65,535; or if several would
-    /// write an argument that is not split.
-    pub fn spread<'a, A, F, R>(
+    pub(super) fn submit_draft(
         &mut self,
-        task: impl Into<Task<'a>>,
-        blocks: usize,
-        args: A,
-        kernel: F,
-    ) -> Result<TaskId, Error>
-    where
-        A: Args + 'env,
-        F: for<'v> Fn(Block, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
-        R: Outcome,
-    {
-        let task = task.into();
-        self.route(task, Draft::spread(task.core_type, blocks, args, kernel))
-    }
-
-    /// Submits a task whose kernels start together on one cluster of a device. With
-    /// [`or_cpu`](Task::or_cpu) and no such cluster they run on the workers, and then perhaps one
-    /// after another.
-    ///
-    /// # Errors
-    /// As for [`spread`](Self::spread), with the arguments of all kernels taken as one task's.
-    pub fn mixed<'a>(
-        &mut self,
-        task: impl Into<Task<'a>>,
-        kernels: Mixed<'env>,
+        task: Task<'_>,
+        mut draft: Draft<'env>,
     ) -> Result<TaskId, Error> {
-        self.route(task.into(), kernels.0)
-    }
-
-    /// Submits a task that calls a device's own kind of kernel, on the type of core that it is for.
-    ///
-    /// # Errors
-    /// As for [`spread`](Self::spread), or if the program refuses its arguments.
-    pub fn call<'a>(&mut self, task: impl Into<Task<'a>>, call: Call) -> Result<TaskId, Error> {
-        let (core_type, none) = (call.core_type(), Writes::default());
-        let draft = call.into_draft(core_type, self.writes.as_ref().unwrap_or(&none));
-        self.route(task.into(), draft)
-    }
-
-    pub(super) fn route(&mut self, task: Task<'_>, draft: Draft<'env>) -> Result<TaskId, Error> {
-        let (run, owner) = (self.worker.run, self.buffers.owner);
+        let refuse = |error| task.refused(error);
         self.check_edges(&task)?;
-        let accept = || {
-            // SAFETY: `launch` orders the task by its claims, and it ends within the run.
-            let work =
-                unsafe { draft.accept(&task, &mut self.claims, &self.buffers, &mut self.kernels) }?;
-            if !work.or_cpu {
-                run.stations.require(work.class)?;
-            }
-            Ok(work)
-        };
-        let work = accept().map_err(|error| task.refused(error))?;
+        draft
+            .claim(&mut self.claims, &self.buffers)
+            .map_err(refuse)?;
+        if self.groups.has_any() || self.claims.reduce() {
+            // SAFETY: the claims are the draft's.
+            unsafe { self.admit_to_groups(task.kernel, |visit| draft.leaves(visit)) };
+        }
+        // SAFETY: `launch_work` orders the task by its claims, and it ends within the run.
+        let work = unsafe { draft.accept(&task, &self.claims, &self.buffers, &mut self.kernels) };
+        let work = work.map_err(refuse)?;
+        if !work.or_cpu {
+            let stations = &self.worker.run.stations;
+            stations.require(work.class).map_err(refuse)?;
+        }
+        // SAFETY: the claims are still the work's.
+        Ok(unsafe { self.launch_work(task, work) })
+    }
+
+    /// Submits the merges that the task at hand must follow, and has it join its groups.
+    ///
+    /// # Safety
+    /// `self.claims` are those of the arguments that `leaves` shows, which live for `'env`.
+    #[cold]
+    pub(super) unsafe fn admit_to_groups(
+        &mut self,
+        kernel: &str,
+        leaves: impl FnOnce(&mut dyn FnMut(Leaf<'_>)),
+    ) {
+        let claims = self.claims.list();
+        // SAFETY: the caller's promise.
+        unsafe { self.groups.admit(kernel, claims, &self.buffers, leaves) };
+        self.submit_merges();
+    }
+
+    /// Submits those that are due, even in a run that has stopped: dropping one sooner would take
+    /// the copies from under its members.
+    pub(super) fn submit_merges(&mut self) {
+        while let Some((name, mut draft)) = self.groups.next_due() {
+            let (task, claims) = (Task::new(&name), std::mem::take(&mut self.claims));
+            abort_on_panic(|| {
+                let claimed = draft.claim(&mut self.claims, &self.buffers);
+                // SAFETY: as for any draft, and `launch_work` follows at once.
+                let work = claimed.and_then(|()| unsafe {
+                    draft.accept(&task, &self.claims, &self.buffers, &mut self.kernels)
+                });
+                // SAFETY: the claims are the work's.
+                unsafe { self.launch_work(task, work.expect("its members were accepted")) };
+            });
+            self.claims = claims;
+        }
+    }
+
+    /// # Safety
+    /// `self.claims` are the work's.
+    unsafe fn launch_work(&mut self, task: Task<'_>, work: Box<Work>) -> TaskId {
         let (name, priority) = (self.kernels.id(task.kernel), ROUTED);
         // A slot that is claimed and not launched would never end.
         abort_on_panic(|| {
@@ -92,7 +79,7 @@ impl<'env> Stream<'_, 'env> {
                 self.launch(&Task { priority, ..task }, new, slot, name);
             }
             self.worker.feed_devices();
-            Ok(TaskId::new(new, owner))
+            TaskId::new(new, self.buffers.owner)
         })
     }
 }

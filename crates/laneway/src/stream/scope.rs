@@ -26,8 +26,8 @@ pub(super) struct Temporary {
 }
 
 impl Stream<'_, '_> {
-    /// Runs `body` in a scope, which owns the temporaries made in it. Each is recycled when the
-    /// scope has closed and its last task has ended. Closing does not wait.
+    /// Runs `body` in a scope, which owns the temporaries and the values made in it. Each is
+    /// recycled when the scope has closed and its last task has ended. Closing does not wait.
     ///
     /// ```
     /// # use laneway::{Runtime, ndarray::Array1};
@@ -61,10 +61,14 @@ impl Stream<'_, '_> {
             );
             return Err(Error::new(ErrorKind::Limit, message));
         }
-        let outer_temporaries = self.temporaries.len();
+        let (outer_temporaries, outer_kept) = (self.temporaries.len(), self.kept.len());
         self.depth += 1;
         self.rings.open(self.depth);
         let result = catch_unwind(AssertUnwindSafe(|| body(self)));
+        self.drop_kept(outer_kept);
+        for position in outer_temporaries..self.temporaries.len() {
+            self.merge_into(self.temporaries[position].buffer);
+        }
         self.depth -= 1;
         for Temporary { buffer, chunk } in self.temporaries.drain(outer_temporaries..) {
             let mut users = Vec::new();
@@ -73,6 +77,14 @@ impl Stream<'_, '_> {
             self.heap.close(chunk, users);
         }
         result.unwrap_or_else(|payload| resume_unwind(payload))
+    }
+
+    /// Submits the merges into a buffer that is about to close.
+    pub(super) fn merge_into(&mut self, buffer: u32) {
+        if self.groups.has_any() {
+            self.groups.close_buffer(buffer);
+            self.submit_merges();
+        }
     }
 
     /// A temporary of zeros, which lives until the innermost [scope](Self::scope) closes, or

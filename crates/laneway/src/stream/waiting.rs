@@ -1,13 +1,15 @@
 //! The orchestrator as a worker: while it waits for a slot, for data or for the end.
 
-use laneway_trace::Phase;
+use laneway_trace::{AccessMode, Phase};
 
 use super::Stream;
 use super::slots::{ANY_TASK, Slot};
+use crate::data::has_mode;
 use crate::infer::Fate;
 use crate::profile::clock;
+use crate::reduce::Loans;
 use crate::task::TaskRef;
-use crate::{Args, Error, ViewsOf};
+use crate::{Args, Error, ErrorKind, ViewsOf};
 
 impl<'run> Stream<'run, '_> {
     /// Waits for the submitted tasks that conflict with `args`, and returns views of them, to
@@ -31,17 +33,26 @@ impl<'run> Stream<'run, '_> {
     ///
     /// # Errors
     /// If one of those tasks failed or was cancelled, or a task with these arguments would be
-    /// refused.
-    pub fn wait<A: Args>(&mut self, args: A) -> Result<ViewsOf<'_, A>, Error> {
+    /// refused, or one of them is [reduced](crate::Tensor::reduce).
+    pub fn wait<A: Args>(&mut self, mut args: A) -> Result<ViewsOf<'_, A>, Error> {
         let claimed = self.claims.gather(&args, &self.buffers);
         claimed.map_err(|error| error.context("a wait was refused"))?;
+        if has_mode(&mut args, AccessMode::Reduce) {
+            let message = "a wait was refused: only a task can reduce";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        self.claims.keep_order();
+        if self.groups.has_any() {
+            // SAFETY: none of the arguments reduces.
+            unsafe { self.admit_to_groups("", |_| {}) };
+        }
         if let Some(writes) = &mut self.writes {
             writes.count(self.claims.list(), None);
         }
         self.wait_for_claims()?;
         // SAFETY: every task that conflicts has ended. While `self` is borrowed no other can be
-        // submitted, and no scope can close.
-        Ok(unsafe { A::open(args.locate(&self.buffers)) })
+        // submitted, and no scope can close. Nothing is lent, since nothing reduces.
+        Ok(unsafe { A::open(args.locate(&self.buffers), &mut Loans::default()) })
     }
 
     fn wait_for_claims(&mut self) -> Result<(), Error> {
@@ -68,6 +79,8 @@ impl<'run> Stream<'run, '_> {
 
     /// Waits for every task.
     pub(super) fn drain(&mut self) {
+        self.groups.close_all();
+        self.submit_merges();
         self.hand_over_log(true);
         self.wait_for(self.rings.occupants().collect());
     }

@@ -11,7 +11,7 @@ impl<T: sealed::IntoResult> Outcome for T {}
 mod sealed {
     use super::KernelError;
 
-    pub trait IntoResult {
+    pub trait IntoResult: 'static {
         fn into_result(self) -> Result<(), KernelError>;
     }
 

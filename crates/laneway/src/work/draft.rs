@@ -2,13 +2,22 @@
 
 use std::borrow::Cow;
 
+use laneway_trace::AccessMode;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Body, Class, Part, Work, body};
-use crate::data::{Buffers, Claims};
+use super::body::{Exclusive, Shared};
+use super::each::Each;
+use super::future::Awaiting;
+use super::{Body, Class, Located, Part, Work};
+use crate::data::{Buffers, Claims, Division, Leaf, Returned};
+use crate::sched::{Hold, Shares};
 use crate::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use crate::task::Interner;
-use crate::{Args, Block, CoreType, Error, ErrorKind, Outcome, Task, ViewsOf};
+use crate::{Args, Block, CoreType, Domain, Error, ErrorKind, KernelError, Outcome};
+use crate::{Task, Value, ViewsOf};
+
+/// A loop on a device is cut into so many blocks, which is a few for each core of most.
+const DEVICE_BLOCKS: usize = 64;
 
 pub(super) struct Sketch<'env> {
     /// `None` for the task's own.
@@ -21,16 +30,22 @@ pub(super) struct Sketch<'env> {
 pub struct Draft<'env> {
     pub(super) kernels: SmallVec<[Sketch<'env>; 1]>,
     pub(super) blocks: usize,
+    /// What it goes over, if it is a loop.
+    pub(super) items: Option<Division>,
 }
 
 impl<'env> Draft<'env> {
-    pub(super) fn of(core_type: CoreType, blocks: usize, body: Box<dyn Body + 'env>) -> Self {
+    pub(crate) fn of(core_type: CoreType, blocks: usize, body: Box<dyn Body + 'env>) -> Self {
         let kernels = smallvec![Sketch {
             name: None,
             core_type,
             body
         }];
-        Self { kernels, blocks }
+        Self {
+            kernels,
+            blocks,
+            items: None,
+        }
     }
 
     pub(crate) fn single<A, F, R>(core_type: CoreType, args: A, kernel: F) -> Self
@@ -40,7 +55,11 @@ impl<'env> Draft<'env> {
         R: Outcome,
     {
         // SAFETY: there is one block.
-        Self::of(core_type, 1, unsafe { body::exclusive(args, kernel) })
+        Self::of(
+            core_type,
+            1,
+            Box::new(unsafe { Exclusive::new(args, kernel) }),
+        )
     }
 
     pub(crate) fn spread<A, F, R>(core_type: CoreType, blocks: usize, args: A, kernel: F) -> Self
@@ -49,25 +68,106 @@ impl<'env> Draft<'env> {
         F: for<'v> Fn(Block, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
         R: Outcome,
     {
-        Self::of(core_type, blocks, body::shared(args, kernel))
+        Self::of(
+            core_type,
+            blocks,
+            Box::new(Shared(Located::new(args), kernel)),
+        )
+    }
+
+    pub(crate) fn each<D, A, F, R>(core_type: CoreType, domain: D, args: A, kernel: F) -> Self
+    where
+        D: Domain + 'env,
+        A: Args + 'env,
+        F: for<'v> Fn(D::Part, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
+        R: Outcome,
+    {
+        let (items, is_for_workers) = (domain.division(), core_type == CoreType::Cpu);
+        let blocks = match is_for_workers {
+            true => 1,
+            false => items.count().clamp(1, DEVICE_BLOCKS),
+        };
+        let body = Box::new(Each {
+            domain,
+            args: Located::new(args),
+            kernel,
+            shares: Shares::new(items.count()),
+            is_for_workers,
+        });
+        Self {
+            items: Some(items),
+            ..Self::of(core_type, blocks, body)
+        }
+    }
+
+    pub(crate) fn future<A, F, U, T>(args: A, result: Value<Returned<T>>, kernel: F) -> Self
+    where
+        A: Args + 'env,
+        F: for<'v> FnMut(ViewsOf<'v, A>) -> U + Send + 'env,
+        U: Future<Output = Result<T, KernelError>> + Send + 'env,
+        T: Send + Sync + 'env,
+    {
+        Self::of(
+            CoreType::Cpu,
+            1,
+            Box::new(Awaiting::new(args, result, kernel)),
+        )
+    }
+
+    /// Shows each argument of each kernel.
+    pub(crate) fn leaves(&mut self, visit: &mut dyn FnMut(Leaf<'_>)) {
+        for kernel in &mut self.kernels {
+            kernel.body.arguments().leaves(visit);
+        }
     }
 
     /// Checks the task, and leaves its claims in `claims`.
-    ///
+    pub(crate) fn claim(&mut self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
+        let (class, blocks) = (self.class()?, self.checked_blocks()?);
+        if let Some(division) = self
+            .items
+            .or((blocks > 1).then_some(Division::Blocks(self.blocks)))
+        {
+            let (mut number, mut verdict) = (0, Ok(()));
+            self.leaves(&mut |leaf| {
+                number += 1;
+                if verdict.is_ok() {
+                    verdict = division.check(number, &leaf);
+                }
+            });
+            verdict?;
+        }
+        claims.gather(&(), buffers)?;
+        for kernel in &mut self.kernels {
+            kernel.body.arguments().claim(claims, buffers)?;
+        }
+        // Only a worker can set a task aside, and only one of a single job.
+        if class != Class::CPU || blocks > 1 || self.items.is_some() {
+            claims.keep_order();
+        }
+        Ok(())
+    }
+
     /// # Safety
-    /// The work is dropped within `'env`, and runs only when ordered by those claims.
+    /// `claims` are as [`claim`](Self::claim) left them, and its reduced arguments have joined their
+    /// groups. The work is dropped within `'env`, and runs only when ordered by those claims.
     pub(crate) unsafe fn accept(
         self,
         task: &Task<'_>,
-        claims: &mut Claims,
+        claims: &Claims,
         buffers: &Buffers,
         names: &mut Interner,
     ) -> Result<Box<Work>, Error> {
         let (class, blocks) = (self.class()?, self.checked_blocks()?);
-        claims.gather(&(), buffers)?;
-        for kernel in &self.kernels {
-            kernel.body.claim(claims, buffers)?;
-        }
+        let jobs = self.kernels.len() as u32 * u32::from(blocks);
+        let commuting = claims
+            .list()
+            .iter()
+            .filter(|claim| claim.mode == AccessMode::Commute);
+        let holds = commuting.map(|claim| Hold {
+            buffer: buffers.key(claim.buffer).id(),
+            region: claim.region(),
+        });
         let mut vectors = 0;
         let parts = self.kernels.into_iter().map(|kernel| {
             let is_vector = kernel.core_type == CoreType::Vector;
@@ -89,6 +189,8 @@ impl<'env> Draft<'env> {
             class,
             or_cpu: class == Class::CPU || task.or_cpu && !class.is_program(),
             spoiled: AtomicBool::new(false),
+            jobs: AtomicU32::new(jobs),
+            holds: holds.collect(),
             jobs_ended: AtomicU32::new(0),
             dispatched: AtomicU64::new(0),
         });
@@ -118,21 +220,10 @@ impl<'env> Draft<'env> {
     }
 
     fn checked_blocks(&self) -> Result<u16, Error> {
-        let Ok(blocks @ 1..) = u16::try_from(self.blocks) else {
+        let blocks = u16::try_from(self.blocks).ok().filter(|&blocks| blocks > 0);
+        blocks.ok_or_else(|| {
             let message = format!("a task has from 1 to 65535 blocks, not {}", self.blocks);
-            return Err(Error::new(ErrorKind::Limit, message));
-        };
-        if blocks > 1
-            && self
-                .kernels
-                .iter()
-                .any(|kernel| kernel.body.shares_writes())
-        {
-            let message = format!(
-                "its {blocks} blocks would all write the same argument; `split` gives each a part"
-            );
-            return Err(Error::new(ErrorKind::Overlap, message));
-        }
-        Ok(blocks)
+            Error::new(ErrorKind::Limit, message)
+        })
     }
 }

@@ -3,15 +3,16 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use super::body::Shared;
 use super::draft::Sketch;
-use super::{Draft, body};
+use super::{Body, Draft, Located};
 use crate::{Args, Block, CoreType, Outcome, ViewsOf};
 
-/// The kernels of a [mixed task](crate::Stream::mixed): at most one for a matrix core and two for
+/// The kernels of a [mixed task](crate::Submit::mixed): at most one for a matrix core and two for
 /// vector cores. They start together on one cluster, so they share nothing that one of them writes.
 ///
 /// ```
-/// use laneway::{Mixed, Runtime, chip::Chip};
+/// use laneway::{Mixed, Runtime, Submit, chip::Chip};
 ///
 /// let (mut product, mut sum) = (0, 0);
 /// Runtime::builder().device(Chip::new(1)).build()?.stream(|s| {
@@ -34,6 +35,7 @@ impl<'env> Mixed<'env> {
         Self(Draft {
             kernels: Default::default(),
             blocks: 1,
+            items: None,
         })
     }
 
@@ -44,7 +46,11 @@ impl<'env> Mixed<'env> {
         F: for<'v> Fn(Block, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
         R: Outcome,
     {
-        self.with(CoreType::Matrix, name.into(), body::shared(args, kernel))
+        self.with(
+            CoreType::Matrix,
+            name.into(),
+            Box::new(Shared(Located::new(args), kernel)),
+        )
     }
 
     /// Adds a kernel for a vector core.
@@ -54,10 +60,14 @@ impl<'env> Mixed<'env> {
         F: for<'v> Fn(Block, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
         R: Outcome,
     {
-        self.with(CoreType::Vector, name.into(), body::shared(args, kernel))
+        self.with(
+            CoreType::Vector,
+            name.into(),
+            Box::new(Shared(Located::new(args), kernel)),
+        )
     }
 
-    /// [Spreads](crate::Stream::spread) the task. Each block takes a cluster of its own choosing.
+    /// [Spreads](crate::Submit::spread) the task. Each block takes a cluster of its own choosing.
     pub fn blocks(mut self, blocks: usize) -> Self {
         self.0.blocks = blocks;
         self
@@ -67,7 +77,7 @@ impl<'env> Mixed<'env> {
         mut self,
         core_type: CoreType,
         name: Cow<'env, str>,
-        body: Box<dyn body::Body + 'env>,
+        body: Box<dyn Body + 'env>,
     ) -> Self {
         self.0.kernels.push(Sketch {
             name: Some(name),

@@ -1,7 +1,8 @@
-//! Tasks that are more than one call on a worker: for a device, spread over blocks, or mixed.
+//! Tasks that are more than one call on a worker: for a device, spread, mixed, loops, futures, and
+//! those that commute.
 //!
 //! Such a task keeps a [`Work`] where others keep their body. It runs as *jobs*, one for each of
-//! its kernels in each of its blocks, and these are sound by the following rules:
+//! its kernels in each of its blocks, or in a loop one for each worker. These are sound by the following rules:
 //!
 //! 1. The claims of all its kernels are gathered as one task's, so no two kernels share anything
 //!    that one writes. With several blocks, every written argument is cut into disjoint parts.
@@ -14,19 +15,24 @@ mod body;
 mod call;
 mod class;
 mod draft;
+mod each;
+mod future;
 mod mixed;
 mod writes;
 
 use smallvec::SmallVec;
 
-pub(crate) use body::Body;
+pub(crate) use body::{Arguments, Body, Located};
 pub use call::{Argument, Call, Param, Program, Scalar, TensorParam};
 pub(crate) use class::{Class, Classes};
 pub(crate) use draft::Draft;
+pub(crate) use each::Loop;
+pub(crate) use future::Resumable;
 pub use mixed::Mixed;
 pub(crate) use writes::Writes;
 
 use crate::data::Buffers;
+use crate::sched::Hold;
 use crate::sync::atomic::Ordering::{AcqRel, Relaxed};
 use crate::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use crate::{Block, CoreType, Error};
@@ -52,15 +58,23 @@ pub(crate) struct Work {
     /// Whether the CPU will do, where no device can run it.
     pub or_cpu: bool,
     spoiled: AtomicBool,
+    jobs: AtomicU32,
     jobs_ended: AtomicU32,
     /// When its first job was posted, from level 2.
     pub dispatched: AtomicU64,
+    /// What it commutes on.
+    pub holds: Box<[Hold]>,
 }
 
 impl Work {
     #[inline]
     pub fn jobs(&self) -> u32 {
-        self.parts.len() as u32 * u32::from(self.blocks)
+        self.jobs.load(Relaxed)
+    }
+
+    /// For the holder of a loop's `Ready`.
+    pub fn set_jobs(&self, jobs: u32) {
+        self.jobs.store(jobs, Relaxed);
     }
 
     #[inline]
@@ -81,12 +95,17 @@ impl Work {
     /// Points the arguments to `buffers`, which stand for those that they were checked against.
     pub fn locate(&mut self, buffers: &Buffers) -> Result<(), Error> {
         let mut parts = self.parts.iter_mut();
-        parts.try_for_each(|part| part.body.locate(buffers, self.blocks))
+        parts.try_for_each(|part| part.body.arguments().locate(buffers, self.blocks))
     }
 
     /// Notes that a job failed or was skipped, and tells whether it was the first.
     pub fn spoil(&self) -> bool {
         !self.spoiled.swap(true, Relaxed)
+    }
+
+    #[inline]
+    pub fn is_spoiled(&self) -> bool {
+        self.spoiled.load(Relaxed)
     }
 
     /// Counts `jobs` as ended. If they were the last, it readies the work for another run and tells

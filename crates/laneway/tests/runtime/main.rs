@@ -4,6 +4,7 @@
 //! turns a hang into a failure.
 
 mod compile_fail;
+mod composition;
 mod devices;
 mod environment;
 mod failures;

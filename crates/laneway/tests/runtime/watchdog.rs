@@ -36,7 +36,7 @@ fn a_stall_is_reported_with_what_waits_and_nothing_is_killed() {
         let (first, second) = (&stalls[0].tasks[0], &stalls[1].tasks[0]);
         assert_eq!(
             (first.task.kernel(), first.core, first.waiting),
-            ("stuck", 0, 6)
+            ("stuck", Some(0), 6)
         );
         assert!(first.running_for >= LIMIT && second.running_for >= 2 * first.running_for);
         let text = stalls[0].to_string();

@@ -6,34 +6,10 @@ use ndarray::Ix0;
 
 use super::guest::{Guest, Passes, Verdict};
 use super::links::Link;
-use super::{Guests, Links, Subgraph};
-use crate::data::{Buffers, Claim, Claims, Memory};
-use crate::task::Interner;
-use crate::work::Class;
+use super::{Links, Subgraph};
+use crate::data::{Claim, Claims, Memory};
+use crate::front_end::Permit;
 use crate::{Args, Error, ErrorKind, Graph, GraphBuilder, Submit, Task, TaskId, Tensor, ViewsOf};
-
-/// A bound on [`Submit`] brings the methods of [`Host`] into scope. Nobody outside can make this,
-/// and so nobody outside can call them.
-pub struct Permit(pub(crate) ());
-
-/// What a front end does for its guests. Being private, it also seals [`Submit`].
-pub trait Host {
-    fn parts(&mut self, _: Permit) -> (&mut Buffers, &mut Interner, &Guests);
-
-    /// Refuses a guest's task of this class, if it is known already that no core can run it.
-    fn require(&self, class: Class) -> Result<(), Error>;
-
-    /// Adds a gate and the task that follows it, named `end`, and returns the second. `first` is
-    /// the task that decides whether the guest runs, which the gate follows in place of others.
-    fn gate(
-        &mut self,
-        _: Permit,
-        task: Task<'_>,
-        end: &str,
-        first: Option<TaskId>,
-        subgraph: &Subgraph,
-    ) -> Result<TaskId, Error>;
-}
 
 pub(crate) fn record<'env>(
     host: &mut (impl Submit<'env> + ?Sized),
@@ -56,6 +32,7 @@ where
     let verdict = Verdict::default();
     let subgraph = record_with(host, Passes::Until(verdict.clone()), |inner| {
         body(inner)?;
+        inner.close_groups()?;
         let (name, sinks) = (format!("{} (until)", task.kernel), inner.sinks());
         let decide = move |views: ViewsOf<'_, A>| verdict.store(until(views), Relaxed);
         inner

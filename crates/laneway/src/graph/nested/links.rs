@@ -32,7 +32,8 @@ impl Links<'_, '_> {
         inner: &Tensor<T, D>,
         outer: &Tensor<T, D>,
     ) -> Result<(), Error> {
-        let (handle, size) = (outer.erased(), size_of::<T>());
+        // SAFETY: it only serves to find memory.
+        let (handle, size) = (unsafe { outer.cast::<u8>() }, size_of::<T>());
         let find = move |memory: &Memory| handle.memory_in(memory, size);
         let needs = self
             .inner

@@ -15,7 +15,7 @@ mod guests;
 mod links;
 mod subgraph;
 
-pub(crate) use compose::{Host, Permit, branch, embed, record, repeat};
+pub(crate) use compose::{branch, embed, record, repeat};
 pub(crate) use guests::{Composed, Guests};
 pub use links::Links;
 pub use subgraph::Subgraph;

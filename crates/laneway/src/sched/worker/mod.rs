@@ -1,8 +1,10 @@
 //! One thread's loop: take a task, run it, release its successors.
 
-mod routed;
+mod devices;
+mod jobs;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
 
 use crossbeam_deque::Steal;
 use laneway_trace::Phase;
@@ -16,6 +18,9 @@ use crate::device::Crew;
 use crate::profile::clock;
 use crate::sync::atomic::Ordering::Release;
 use crate::sync::{MutexGuard, lock};
+
+/// A cancel token wakes nobody, so a run that waits for outside events looks at it this often.
+const CANCEL_POLL: Duration = Duration::from_millis(10);
 
 /// A thread in a seat.
 pub(crate) struct Worker<'a, T: Tasks> {
@@ -110,6 +115,9 @@ impl<'a, T: Tasks> Worker<'a, T> {
             return;
         }
         if !self.idle.snooze() {
+            if self.run.abandon_events() {
+                return self.idle.reset();
+            }
             self.desk.recorder.enter(Phase::Sleep, || 0);
             let has_work = || self.run.has_work() || pool.has_work(Some(caller));
             if let Some(crew) = self.crew.as_mut().filter(|crew| crew.is_busy()) {
@@ -118,9 +126,14 @@ impl<'a, T: Tasks> Worker<'a, T> {
             }
             self.crew.iter_mut().for_each(|crew| crew.fall_asleep());
             let has_mail = || self.crew.as_ref().is_some_and(|crew| crew.is_busy());
-            caller
-                .sleep
-                .sleep_unless(|| reason() || has_work() || has_mail());
+            let reason = || reason() || has_work() || has_mail();
+            if !self.run.awaits_events() {
+                caller
+                    .sleep
+                    .sleep_unless(|| reason() || self.run.awaits_events());
+            } else if !caller.sleep.doze_unless(CANCEL_POLL, reason) {
+                return;
+            }
             self.idle.reset();
         }
     }

@@ -8,7 +8,7 @@ use laneway_trace::AccessMode;
 use ndarray::Dimension;
 
 use super::{Scalar, TensorParam};
-use crate::data::{Buffers, Claims, Cut, RawView};
+use crate::data::{Buffers, Claims, Cut, Leaf, Pieces, RawView};
 use crate::{Error, Read, Split, Tensor, Write};
 
 /// One argument of a [`Call`](super::Call). It comes from a number, or from a [`Read`], [`Write`]
@@ -21,8 +21,14 @@ pub(super) enum Kind {
 }
 
 impl Argument {
-    pub(super) fn shares_writes(&self) -> bool {
-        matches!(self.0, Kind::Tensor(_, mode, None) if mode != AccessMode::Read)
+    pub(super) fn leaf(&self) -> Leaf<'static> {
+        match &self.0 {
+            Kind::Scalar(_) => Leaf::View(AccessMode::Read, Pieces::One),
+            Kind::Tensor(tensor, mode, cut) => Leaf::View(
+                *mode,
+                cut.map_or(Pieces::One, |cut| cut.pieces(tensor.shape())),
+            ),
+        }
     }
 }
 
@@ -39,6 +45,8 @@ impl fmt::Debug for Argument {
 pub(super) trait PlainTensor: Send + Sync {
     fn buffer(&self) -> u32;
 
+    fn shape(&self) -> &[usize];
+
     fn claim(&self, mode: AccessMode, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error>;
 
     fn locate(&self, mode: AccessMode, version: u64, buffers: &Buffers) -> TensorParam;
@@ -47,6 +55,10 @@ pub(super) trait PlainTensor: Send + Sync {
 impl<T: Pod + Send + Sync, D: Dimension> PlainTensor for Tensor<T, D> {
     fn buffer(&self) -> u32 {
         self.key.index
+    }
+
+    fn shape(&self) -> &[usize] {
+        self.shape()
     }
 
     fn claim(&self, mode: AccessMode, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
@@ -77,7 +89,11 @@ macro_rules! tensor_arguments {
     ($($access:ty, |$this:ident| ($tensor:expr, $mode:expr, $cut:expr);)*) => {$(
         impl<T: Pod + Send + Sync, D: Dimension + 'static> From<$access> for Argument {
             fn from($this: $access) -> Self {
-                let (mode, cut) = ($mode, $cut);
+                // A device keeps the order, and programs need not know of more modes.
+                let (mode, cut) = match $mode {
+                    AccessMode::Commute => (AccessMode::Update, $cut),
+                    mode => (mode, $cut),
+                };
                 Self(Kind::Tensor(Box::new($tensor), mode, cut))
             }
         }

@@ -11,8 +11,8 @@ pub use argument::Argument;
 use argument::Kind;
 pub use param::{Param, Scalar, TensorParam};
 
-use super::{Body, Draft, Writes};
-use crate::data::{Buffers, Claims};
+use super::{Arguments, Body, Draft, Writes};
+use crate::data::{Buffers, Claims, Leaf};
 use crate::{Block, CoreType, Error, ErrorKind, KernelError};
 
 /// A kernel in a device's own form, such as machine code. The device defines the type, and gets it
@@ -32,7 +32,7 @@ pub trait Program: Any + Send + Sync {
     }
 }
 
-/// A [`Program`] and its arguments, for [`Stream::call`](crate::Stream::call).
+/// A [`Program`] and its arguments, for [`Submit::call`](crate::Submit::call).
 /// [`chip::Kernel`](crate::chip::Kernel) has an example.
 #[must_use = "a call does nothing until a task takes it"]
 pub struct Call {
@@ -58,7 +58,7 @@ impl Call {
         self
     }
 
-    /// [Spreads](crate::Stream::spread) the task.
+    /// [Spreads](crate::Submit::spread) the task.
     pub fn blocks(mut self, blocks: usize) -> Self {
         self.blocks = blocks;
         self
@@ -113,7 +113,7 @@ impl Bound {
     }
 }
 
-impl Body for Bound {
+impl Arguments for Bound {
     fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
         self.arguments
             .iter()
@@ -126,8 +126,8 @@ impl Body for Bound {
             })
     }
 
-    fn shares_writes(&self) -> bool {
-        self.arguments.iter().any(Argument::shares_writes)
+    fn leaves(&mut self, visit: &mut dyn FnMut(Leaf<'_>)) {
+        self.arguments.iter().map(Argument::leaf).for_each(visit);
     }
 
     fn locate(&mut self, buffers: &Buffers, count: u16) -> Result<(), Error> {
@@ -144,6 +144,12 @@ impl Body for Bound {
         (0..count)
             .try_for_each(|index| self.program.check(&self.params(Block { index, count })))
             .map_err(|reason| Error::new(ErrorKind::NoCore, reason))
+    }
+}
+
+impl Body for Bound {
+    fn arguments(&mut self) -> &mut dyn Arguments {
+        self
     }
 
     unsafe fn run(&self, _: Block) -> Result<(), KernelError> {

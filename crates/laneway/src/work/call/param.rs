@@ -6,7 +6,7 @@ use laneway_trace::AccessMode;
 use smallvec::SmallVec;
 
 use crate::Block;
-use crate::data::Cut;
+use crate::data::{Cut, Portion};
 
 /// One parameter of a [`Program`](super::Program).
 #[derive(Clone, Debug)]
@@ -110,7 +110,10 @@ impl TensorParam {
     }
 
     pub(super) fn part(&self, cut: Cut, block: Block) -> Self {
-        let (mut part, range) = (self.clone(), cut.range(block, self.shape[cut.axis]));
+        let (mut part, range) = (
+            self.clone(),
+            cut.range(&Portion::Block(block), self.shape[cut.axis]),
+        );
         part.shape[cut.axis] = range.len();
         if !range.is_empty() {
             let offset = range.start as isize * self.strides[cut.axis];

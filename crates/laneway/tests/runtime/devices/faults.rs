@@ -161,7 +161,7 @@ fn a_hung_closure_is_reported_and_waited_for() {
             let stalled = reports.recv().unwrap().tasks.remove(0);
             assert_eq!(
                 (stalled.core, stalled.task.kernel(), stalled.task.token()),
-                (FIRST_VECTOR, "hang", 1)
+                (Some(FIRST_VECTOR), "hang", 1)
             );
             assert_eq!(stalled.waiting, 1);
             let so_far = Trace::open(&path).unwrap();

@@ -1,11 +1,15 @@
-//! A graph as the host of subgraphs, and a subgraph's own builder.
+//! A graph builder as a [`FrontEnd`], and as the builder of a subgraph.
 
-use super::nested::{Guests, Host, Permit};
+use ndarray::Dimension;
+
+use super::nested::Guests;
 use super::{Graph, GraphBuilder};
-use crate::data::Buffers;
+use crate::data::{Buffers, Owned};
+use crate::device::Call;
+use crate::front_end::{FrontEnd, Permit};
 use crate::task::{Interner, TaskRef};
-use crate::work::Class;
-use crate::{Error, Subgraph, Task, TaskId};
+use crate::work::{Class, Draft};
+use crate::{Error, Subgraph, Task, TaskId, Tensor};
 
 impl GraphBuilder<'_> {
     /// A builder that also accepts the handles of `outer`. It can only become a guest there.
@@ -33,13 +37,26 @@ impl GraphBuilder<'_> {
     }
 }
 
-impl Host for GraphBuilder<'_> {
+impl<'env> FrontEnd<'env> for GraphBuilder<'env> {
     fn parts(&mut self, _: Permit) -> (&mut Buffers, &mut Interner, &Guests) {
         (
             &mut self.graph.buffers,
             &mut self.graph.kernels,
             &self.graph.guests,
         )
+    }
+
+    fn keep<T, D: Dimension>(&mut self, Owned { memory, keeper }: Owned<'env>) -> Tensor<T, D> {
+        self.graph.owned.push(keeper);
+        self.graph.buffers.add(memory)
+    }
+
+    fn route(&mut self, task: Task<'_>, draft: Draft<'env>) -> Result<TaskId, Error> {
+        self.add_draft(task, draft)
+    }
+
+    fn route_call(&mut self, _: Permit, task: Task<'_>, call: Call) -> Result<TaskId, Error> {
+        self.add_call(task, call)
     }
 
     fn require(&self, _: Class) -> Result<(), Error> {
@@ -56,6 +73,10 @@ impl Host for GraphBuilder<'_> {
     ) -> Result<TaskId, Error> {
         let claimed = subgraph.claim(&mut self.claims, &self.graph.buffers);
         claimed.map_err(|error| task.refused(error))?;
+        if self.groups.has_any() {
+            // SAFETY: a gate has no arguments, and its claims do not reduce.
+            unsafe { self.admit_to_groups(&task, |_| {}) }?;
+        }
         let mut add = |task: Task<'_>, gate| {
             let id = self.admit(&task).map_err(|error| task.refused(error))?;
             let name = self.graph.kernels.id(task.kernel);

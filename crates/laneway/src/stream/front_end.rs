@@ -1,16 +1,41 @@
-//! A stream as the host of subgraphs.
+//! A stream as a [`FrontEnd`].
+
+use ndarray::Dimension;
 
 use super::Stream;
-use crate::data::Buffers;
-use crate::graph::{Guests, Host, Permit};
+use super::values::Kept;
+use crate::data::{Buffers, Owned};
+use crate::device::Call;
+use crate::front_end::{FrontEnd, Permit};
+use crate::graph::Guests;
 use crate::sync::abort_on_panic;
 use crate::task::Interner;
-use crate::work::Class;
-use crate::{Error, Subgraph, Task, TaskId};
+use crate::work::{Class, Draft, Writes};
+use crate::{Error, Subgraph, Task, TaskId, Tensor};
 
-impl Host for Stream<'_, '_> {
+impl<'env> FrontEnd<'env> for Stream<'_, 'env> {
     fn parts(&mut self, _: Permit) -> (&mut Buffers, &mut Interner, &Guests) {
         (&mut self.buffers, &mut self.kernels, self.guests)
+    }
+
+    fn keep<T, D: Dimension>(&mut self, Owned { memory, keeper }: Owned<'env>) -> Tensor<T, D> {
+        let tensor = self.add_buffer(memory);
+        let buffer = tensor.key.index;
+        self.kept.push(Kept { buffer, keeper });
+        tensor
+    }
+
+    fn route(&mut self, task: Task<'_>, draft: Draft<'env>) -> Result<TaskId, Error> {
+        self.submit_draft(task, draft)
+    }
+
+    fn route_call(&mut self, _: Permit, task: Task<'_>, call: Call) -> Result<TaskId, Error> {
+        // The versions must count the writes of the merges.
+        self.groups.close_all();
+        self.submit_merges();
+        let (core_type, none) = (call.core_type(), Writes::default());
+        let draft = call.into_draft(core_type, self.writes.as_ref().unwrap_or(&none));
+        self.submit_draft(task, draft)
     }
 
     fn require(&self, class: Class) -> Result<(), Error> {
@@ -28,6 +53,10 @@ impl Host for Stream<'_, '_> {
         self.check_edges(&task)?;
         let claimed = subgraph.claim(&mut self.claims, &self.buffers);
         claimed.map_err(|error| task.refused(error))?;
+        if self.groups.has_any() {
+            // SAFETY: a gate has no arguments, and its claims do not reduce.
+            unsafe { self.admit_to_groups(task.kernel, |_| {}) };
+        }
         let number = self
             .guests
             .number(subgraph.id)

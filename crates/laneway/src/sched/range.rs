@@ -1,0 +1,79 @@
+//! A range of positions that one worker takes from the front, and thieves from the back. It hands
+//! out a graph's roots and a loop's items, so that they never pass through a queue.
+
+use std::ops::Range;
+
+use crate::sync::atomic::AtomicU64;
+use crate::sync::atomic::Ordering::Relaxed;
+
+/// The positions that one seat has yet to take.
+///
+/// Each position is taken once, so a range that is not empty never comes back, and comparing it
+/// cannot be fooled. What they stand for was ready before they were dealt, so no ordering is needed.
+#[derive(Default)]
+pub(super) struct SharedRange(AtomicU64);
+
+fn pack(range: Range<u32>) -> u64 {
+    u64::from(range.end) << 32 | u64::from(range.start)
+}
+
+fn unpack(word: u64) -> Range<u32> {
+    word as u32..(word >> 32) as u32
+}
+
+impl SharedRange {
+    /// For the seat's holder, when the range is empty.
+    pub fn refill(&self, range: Range<u32>) {
+        self.0.store(pack(range), Relaxed);
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        unpack(self.0.load(Relaxed)).len()
+    }
+
+    /// For the seat's holder.
+    #[inline]
+    pub fn take_first(&self) -> Option<u32> {
+        if self.len() == 0 {
+            return None;
+        }
+        unpack(self.0.fetch_add(1, Relaxed)).next()
+    }
+
+    /// Takes as many from the front as `count` says, which is at least one of the number it is given.
+    #[inline]
+    pub fn take_front(&self, count: impl Fn(u32) -> u32) -> Option<Range<u32>> {
+        self.take(|Range { start, end }| {
+            let cut = start + count(end - start).clamp(1, end - start);
+            (start..cut, cut..end)
+        })
+    }
+
+    /// The same, from the back.
+    #[inline]
+    pub fn take_back(&self, count: impl Fn(u32) -> u32) -> Option<Range<u32>> {
+        self.take(|Range { start, end }| {
+            let cut = end - count(end - start).clamp(1, end - start);
+            (cut..end, start..cut)
+        })
+    }
+
+    /// `divide` cuts a range that is not empty into what is taken and what stays.
+    #[inline]
+    fn take(&self, divide: impl Fn(Range<u32>) -> (Range<u32>, Range<u32>)) -> Option<Range<u32>> {
+        let mut taken = None;
+        let update = self.0.fetch_update(Relaxed, Relaxed, |word| {
+            let range = Some(unpack(word)).filter(|range| !range.is_empty())?;
+            let (part, rest) = divide(range);
+            taken = Some(part);
+            Some(pack(rest))
+        });
+        update.ok().and(taken)
+    }
+
+    /// Takes the upper half, which is never empty.
+    pub fn steal_half(&self) -> Option<Range<u32>> {
+        self.take_back(|len| len.div_ceil(2))
+    }
+}
