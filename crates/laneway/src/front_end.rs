@@ -48,7 +48,8 @@ pub trait FrontEnd<'env> {
 ///
 /// # Safety
 /// If `submit` succeeds, its task writes the room, and succeeds only by filling it.
-pub(crate) unsafe fn produce<'env, S: FrontEnd<'env> + ?Sized, T: Send + Sync + 'env>(
+#[track_caller]
+pub(crate) unsafe fn produce<'env, S: FrontEnd<'env> + ?Sized, T: Send + 'env>(
     to: &mut S,
     submit: impl FnOnce(&mut S, Value<Returned<T>>) -> Result<TaskId, Error>,
 ) -> Result<Value<T>, Error> {

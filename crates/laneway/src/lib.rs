@@ -63,6 +63,7 @@ pub use data::{
     Args, Block, Domain, Lend, Ranges, Read, Split, Tensor, Tile, Tiles, Value, Views, ViewsOf,
     Write,
 };
+pub use data::{Tensor1, Tensor2, Tensor3, Tensor4, TensorD};
 pub use error::{Error, ErrorKind, Failure, TaskName};
 pub use graph::{BoundGraph, Graph, GraphBuilder, Links, Subgraph};
 pub use laneway_trace::CoreType;

@@ -38,15 +38,36 @@ fn trace_of<'a>(chunks: impl IntoIterator<Item = Chunk<'a>>) -> Trace {
     builder.finish()
 }
 
-/// A run that has ended, and its profile.
-pub struct Run {
+/// A run that has ended, its profile, and the `T` that its orchestrator returned.
+pub struct Run<T = ()> {
+    pub(crate) output: T,
     pub(crate) tasks: u64,
     pub(crate) elapsed: Duration,
     pub(crate) profile: Profile,
     pub(crate) warnings: Vec<String>,
 }
 
-impl Run {
+impl<T> Run<T> {
+    /// What the orchestrator returned.
+    pub fn output(&self) -> &T {
+        &self.output
+    }
+
+    /// The same, by value.
+    pub fn into_output(self) -> T {
+        self.output
+    }
+
+    pub(crate) fn with_output<U>(self, output: U) -> Run<U> {
+        Run {
+            output,
+            tasks: self.tasks,
+            elapsed: self.elapsed,
+            profile: self.profile,
+            warnings: self.warnings,
+        }
+    }
+
     /// How many tasks there were, whether or not they ran.
     pub fn tasks(&self) -> u64 {
         self.tasks
@@ -78,9 +99,10 @@ impl Run {
     }
 }
 
-impl fmt::Debug for Run {
+impl<T: fmt::Debug> fmt::Debug for Run<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Run")
+            .field("output", &self.output)
             .field("tasks", &self.tasks)
             .field("elapsed", &self.elapsed)
             .field("warnings", &self.warnings)

@@ -159,7 +159,8 @@ impl Runtime {
     /// in the order of submission.
     ///
     /// However the orchestrator ends, this returns only when every submitted task has ended too, so
-    /// tasks may borrow whatever outlives the call.
+    /// tasks may borrow whatever outlives the call. What it returns is the run's
+    /// [`output`](Run::output).
     ///
     /// # Errors
     /// The orchestrator's own error, or else the first task that failed, or the cancellation.
@@ -167,14 +168,15 @@ impl Runtime {
     ///
     /// # Panics
     /// If the orchestrator does. A kernel's panic is an error.
-    pub fn stream<'env>(
+    pub fn stream<'env, T>(
         &self,
-        orchestrator: impl for<'run> FnOnce(&mut Stream<'run, 'env>) -> Result<(), Error>,
-    ) -> Result<Run, Error> {
+        orchestrator: impl for<'run> FnOnce(&mut Stream<'run, 'env>) -> Result<T, Error>,
+    ) -> Result<Run<T>, Error> {
         let kernels = Interner::default();
-        let (names, mut panic) = (kernels.names().clone(), None);
+        let (names, mut panic, mut output) = (kernels.names().clone(), None, None);
         let result = self.launch(Mode::Stream, &names, |launch| {
-            let ending = stream::run(launch, &self.spare_rings, kernels, orchestrator)?;
+            let lead = |s: &mut Stream<'_, 'env>| orchestrator(s).map(|own| output = Some(own));
+            let ending = stream::run(launch, &self.spare_rings, kernels, lead)?;
             Ok(ending.map(|outcome| {
                 outcome.unwrap_or_else(|payload| {
                     panic = Some(payload);
@@ -182,7 +184,10 @@ impl Runtime {
                 })
             }))
         });
-        panic.map_or(result, |payload| resume_unwind(payload))
+        if let Some(payload) = panic {
+            resume_unwind(payload);
+        }
+        Ok(result?.with_output(output.expect("the orchestrator succeeded")))
     }
 
     /// Runs every task of a graph once. Pass `&mut graph`, or [`graph.bind(..)`](crate::Graph::bind)
@@ -252,6 +257,7 @@ impl Runtime {
             ),
         };
         let run = Run {
+            output: (),
             tasks,
             elapsed,
             profile,

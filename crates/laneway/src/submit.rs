@@ -35,22 +35,30 @@ use crate::{Block, Domain, Graph, GraphBuilder, Links, Mixed, Stream, Subgraph};
 /// ```
 pub trait Submit<'env>: FrontEnd<'env> {
     /// See [`Stream::lend`].
+    #[track_caller]
     fn lend<L: Lend<'env>>(&mut self, data: L) -> Tensor<L::Elem, L::Dim>;
 
     /// See [`Stream::lend_value`].
-    fn lend_value<T: Send + Sync>(&mut self, value: &'env mut T) -> Value<T>;
+    #[track_caller]
+    fn lend_value<T: Send>(&mut self, value: &'env mut T) -> Value<T>;
 
     /// See [`Stream::own`].
+    #[track_caller]
     fn own<T: Send + Sync + 'env, D: Dimension + 'env>(
         &mut self,
         array: Array<T, D>,
     ) -> Tensor<T, D>;
 
     /// See [`Stream::own_value`].
-    fn own_value<T: Send + Sync + 'env>(&mut self, value: T) -> Value<T>;
+    #[track_caller]
+    fn own_value<T: Send + 'env>(&mut self, value: T) -> Value<T>;
 
     /// See [`Stream::name`].
-    fn name<T, D: Dimension>(&mut self, tensor: &Tensor<T, D>, name: &str) -> Result<(), Error>;
+    fn name<T, D: Dimension>(
+        &mut self,
+        tensor: &impl AsRef<Tensor<T, D>>,
+        name: &str,
+    ) -> Result<(), Error>;
 
     /// See [`Stream::task`]. The kernel must be able to run many times, as in a graph.
     fn task<'a, A, F, R>(
@@ -70,17 +78,18 @@ pub trait Submit<'env>: FrontEnd<'env> {
     /// ```
     /// use laneway::Runtime;
     ///
-    /// Runtime::new()?.stream(|s| {
+    /// let run = Runtime::new()?.stream(|s| {
     ///     let text = s.produce("fetch", (), |()| Ok(String::from("21")))?;
     ///     let number = s.produce("parse", text.read(), |text| Ok(2 * text.parse::<i32>()?))?;
-    ///     assert_eq!(*s.wait(number.read())?, 42);
-    ///     Ok(())
+    ///     s.wait(number.read()).copied()
     /// })?;
+    /// assert_eq!(run.into_output(), 42);
     /// # Ok::<(), laneway::Error>(())
     /// ```
     ///
     /// # Errors
     /// As for [`task`](Self::task).
+    #[track_caller]
     fn produce<'a, A, F, T>(
         &mut self,
         task: impl Into<Task<'a>>,
@@ -90,7 +99,7 @@ pub trait Submit<'env>: FrontEnd<'env> {
     where
         A: Args + 'env,
         F: for<'v> FnMut(ViewsOf<'v, A>) -> Result<T, KernelError> + Send + 'env,
-        T: Send + Sync + 'env,
+        T: Send + 'env,
     {
         let submit = |to: &mut Self, room: Value<Returned<T>>| {
             to.task(task, (args, room.write()), move |(views, room)| {
@@ -126,6 +135,7 @@ pub trait Submit<'env>: FrontEnd<'env> {
     ///
     /// # Errors
     /// As for [`task`](Self::task), or if the task is only [for a device](Task::on).
+    #[track_caller]
     fn produce_async<'a, A, F, U, T>(
         &mut self,
         task: impl Into<Task<'a>>,
@@ -136,7 +146,7 @@ pub trait Submit<'env>: FrontEnd<'env> {
         A: Args + 'env,
         F: for<'v> FnMut(ViewsOf<'v, A>) -> U + Send + 'env,
         U: Future<Output = Result<T, KernelError>> + Send + 'env,
-        T: Send + Sync + 'env,
+        T: Send + 'env,
     {
         let task = task.into();
         front_end::require_workers(&task)?;
@@ -257,6 +267,7 @@ pub trait Submit<'env>: FrontEnd<'env> {
 
     /// Records the tasks that `body` adds, and infers their edges once. They run each time that the
     /// result is [replayed](Self::replay). `body` may use this front end's tensors, and lend others.
+    /// What it returns, such as its last task's id, is dropped.
     ///
     /// ```
     /// use laneway::{Runtime, Submit};
@@ -280,11 +291,11 @@ pub trait Submit<'env>: FrontEnd<'env> {
     /// # Errors
     /// Those of `body`; a cycle; a task that [calls](Self::call) a device's program; or, in a
     /// stream, a task that no core can run.
-    fn record(
+    fn record<B>(
         &mut self,
-        body: impl FnOnce(&mut GraphBuilder<'env>) -> Result<(), Error>,
+        body: impl FnOnce(&mut GraphBuilder<'env>) -> Result<B, Error>,
     ) -> Result<Subgraph, Error> {
-        graph::record(self, body)
+        graph::record(self, |inner| body(inner).map(drop))
     }
 
     /// Takes over a finished graph, to [replay](Self::replay) it here. It keeps its own data, but
@@ -302,7 +313,7 @@ pub trait Submit<'env>: FrontEnd<'env> {
     /// Runtime::new()?.stream(|s| {
     ///     let x = s.lend(&mut x);
     ///     let swap = s.embed(swap, |links| links.link(&pair, &x.slice(1..)))?;
-    ///     s.replay("swap the last two", &swap).map(drop)
+    ///     s.replay("swap the last two", &swap)
     /// })?;
     /// assert_eq!(x, [1, 3, 2]);
     /// # Ok::<(), laneway::Error>(())
@@ -350,7 +361,7 @@ pub trait Submit<'env>: FrontEnd<'env> {
     /// let handle = builder.lend_value(&mut x);
     /// builder.repeat(
     ///     "grow",
-    ///     |g| g.task("triple", handle.update(), |x| *x *= 3).map(drop),
+    ///     |g| g.task("triple", handle.update(), |x| *x *= 3),
     ///     handle.read(),
     ///     |&x| x > 100,
     /// )?;
@@ -361,10 +372,10 @@ pub trait Submit<'env>: FrontEnd<'env> {
     ///
     /// # Errors
     /// As for [`record`](Self::record) and [`task`](Self::task).
-    fn repeat<'a, A, F>(
+    fn repeat<'a, A, F, B>(
         &mut self,
         task: impl Into<Task<'a>>,
-        body: impl FnOnce(&mut GraphBuilder<'env>) -> Result<(), Error>,
+        body: impl FnOnce(&mut GraphBuilder<'env>) -> Result<B, Error>,
         args: A,
         until: F,
     ) -> Result<TaskId, Error>
@@ -372,7 +383,13 @@ pub trait Submit<'env>: FrontEnd<'env> {
         A: Args + 'env,
         F: for<'v> FnMut(ViewsOf<'v, A>) -> bool + Send + 'env,
     {
-        graph::repeat(self, task.into(), body, args, until)
+        graph::repeat(
+            self,
+            task.into(),
+            |inner| body(inner).map(drop),
+            args,
+            until,
+        )
     }
 
     /// Runs `condition` on views of `args`, and the tasks that `body` adds only if it returns
@@ -380,18 +397,20 @@ pub trait Submit<'env>: FrontEnd<'env> {
     ///
     /// # Errors
     /// As for [`record`](Self::record) and [`task`](Self::task).
-    fn branch<'a, A, F>(
+    fn branch<'a, A, F, B>(
         &mut self,
         task: impl Into<Task<'a>>,
         args: A,
         condition: F,
-        body: impl FnOnce(&mut GraphBuilder<'env>) -> Result<(), Error>,
+        body: impl FnOnce(&mut GraphBuilder<'env>) -> Result<B, Error>,
     ) -> Result<TaskId, Error>
     where
         A: Args + 'env,
         F: for<'v> FnMut(ViewsOf<'v, A>) -> bool + Send + 'env,
     {
-        graph::branch(self, task.into(), args, condition, body)
+        graph::branch(self, task.into(), args, condition, |inner| {
+            body(inner).map(drop)
+        })
     }
 }
 
@@ -402,7 +421,7 @@ macro_rules! submit_to {
                 self.lend(data)
             }
 
-            fn lend_value<T: Send + Sync>(&mut self, value: &'env mut T) -> Value<T> {
+            fn lend_value<T: Send>(&mut self, value: &'env mut T) -> Value<T> {
                 self.lend_value(value)
             }
 
@@ -410,11 +429,11 @@ macro_rules! submit_to {
                 self.own(array)
             }
 
-            fn own_value<T: Send + Sync + 'env>(&mut self, value: T) -> Value<T> {
+            fn own_value<T: Send + 'env>(&mut self, value: T) -> Value<T> {
                 self.own_value(value)
             }
 
-            fn name<T, D: Dimension>(&mut self, tensor: &Tensor<T, D>, name: &str) -> Result<(), Error> {
+            fn name<T, D: Dimension>(&mut self, tensor: &impl AsRef<Tensor<T, D>>, name: &str) -> Result<(), Error> {
                 self.name(tensor, name)
             }
 

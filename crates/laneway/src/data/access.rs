@@ -38,7 +38,7 @@ pub struct Write<H>(pub(crate) H, pub(crate) AccessMode);
 pub struct Value<T>(pub(crate) Tensor<T, Ix0>);
 
 impl<T> Value<T> {
-    /// An argument that the kernel gets as a `&T`.
+    /// An argument that the kernel gets as a `&T`. Only this and `reduce` need `T` to be `Sync`.
     #[inline]
     pub fn read(&self) -> Read<Self> {
         Read(*self)

@@ -19,6 +19,7 @@ pub trait Args: sealed::Open {}
 impl<A: sealed::Open> Args for A {}
 
 /// What a kernel gets for its [`Args`]. The second parameter only implies `Self: 'v`.
+#[doc(hidden)]
 pub trait Views<'v, Outlives = &'v Self> {
     /// The views, which last for `'v`.
     type Out;
@@ -80,13 +81,13 @@ pub(crate) fn has_mode(args: &mut impl Args, mode: AccessMode) -> bool {
 }
 
 macro_rules! single_argument {
-    ($($argument:ty [$($dim:ident)?] => $view:ty, $raw:ty,
+    ($($argument:ty [$($dim:ident)?] [$($sync:ident)?] => $view:ty, $raw:ty,
         |$this:ident| ($tensor:expr, $mode:expr), |$located:ident| $open:expr;)*) => {$(
         impl<'v, T, $($dim)?> Views<'v> for $argument {
             type Out = $view;
         }
 
-        impl<T: Send + Sync, $($dim: Dimension)?> Open for $argument {
+        impl<T: Send $(+ $sync)?, $($dim: Dimension)?> Open for $argument {
             type Raw = $raw;
 
             #[inline(always)]
@@ -124,13 +125,13 @@ macro_rules! single_argument {
 }
 
 single_argument! {
-    Read<Tensor<T, D>> [D] => ArrayView<'v, T, D>, RawView<T, D>,
+    Read<Tensor<T, D>> [D] [Sync] => ArrayView<'v, T, D>, RawView<T, D>,
         |read| (&read.0, AccessMode::Read), |raw| raw.shared();
-    Write<Tensor<T, D>> [D] => ArrayViewMut<'v, T, D>, RawView<T, D>,
+    Write<Tensor<T, D>> [D] [Sync] => ArrayViewMut<'v, T, D>, RawView<T, D>,
         |write| (&write.0, write.1), |raw| raw.exclusive();
-    Read<Value<T>> [] => &'v T, RawView<T, Ix0>,
+    Read<Value<T>> [] [Sync] => &'v T, RawView<T, Ix0>,
         |read| (&read.0.0, AccessMode::Read), |raw| &*raw.first();
-    Write<Value<T>> [] => &'v mut T, RawView<T, Ix0>,
+    Write<Value<T>> [] [] => &'v mut T, RawView<T, Ix0>,
         |write| (&write.0.0, write.1), |raw| &mut *raw.first();
 }
 

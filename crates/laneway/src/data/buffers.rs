@@ -24,7 +24,7 @@ pub struct Memory {
     pub(crate) presence: Option<NonNull<bool>>,
 }
 
-// SAFETY: this only describes memory, and its elements are `Send + Sync` by the bounds on `Lend`.
+// SAFETY: this only describes memory, whose elements are reached under the bounds on `Args`.
 unsafe impl Send for Memory {}
 // SAFETY: as above.
 unsafe impl Sync for Memory {}

@@ -1,6 +1,6 @@
 //! What can be lent to a run.
 
-use ndarray::{ArrayBase, ArrayView, ArrayViewMut, ArrayViewMut0, Data, DataMut, Dimension, Ix1};
+use ndarray::{ArrayBase, ArrayView, ArrayViewMut, Data, DataMut, Dimension, Ix1};
 
 use super::Memory;
 
@@ -44,9 +44,11 @@ impl<'env, 'a: 'env, T: Send + Sync, D: Dimension> Lend<'env> for ArrayViewMut<'
     type Dim = D;
 }
 
-/// A value, as an array with no axes.
-pub(crate) fn view_of_value<T>(value: &mut T) -> ArrayViewMut0<'_, T> {
-    ArrayViewMut::from_shape((), std::slice::from_mut(value)).expect("one element fits no axes")
+impl Memory {
+    /// A value, as an array with no axes. The caller keeps the borrow up.
+    pub(crate) fn of_value<T>(value: &mut T) -> Self {
+        Self::new(std::ptr::from_mut(value), &[], &[], true)
+    }
 }
 
 macro_rules! lend_as_view {

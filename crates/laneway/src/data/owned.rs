@@ -26,7 +26,7 @@ impl<'env> Owned<'env> {
         }
     }
 
-    pub(crate) fn value<T: Send + Sync + 'env>(value: T) -> Self {
+    pub(crate) fn value<T: Send + 'env>(value: T) -> Self {
         let place = NonNull::from(Box::leak(Box::new(value)));
         Self {
             memory: Memory::new(place.as_ptr(), &[], &[], true),
@@ -35,7 +35,7 @@ impl<'env> Owned<'env> {
     }
 
     /// A [`Returned<T>`] that is still empty. Once it is not, it can be taken for a `T`.
-    pub(crate) fn room_for<T: Send + Sync + 'env>() -> Self {
+    pub(crate) fn room_for<T: Send + 'env>() -> Self {
         let mut owned = Self::value(Returned::<T> {
             value: MaybeUninit::uninit(),
             is_present: false,

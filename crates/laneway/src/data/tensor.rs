@@ -2,10 +2,10 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::RangeBounds;
+use std::ops::{Range, RangeBounds};
 
 use laneway_trace::AccessMode;
-use ndarray::{Axis, Dimension, IntoDimension, Ix2, IxDyn, RemoveAxis};
+use ndarray::{Axis, Dimension, IntoDimension, Ix1, Ix2, Ix3, Ix4, IxDyn, RemoveAxis};
 
 use super::buffers::Key;
 use super::ranges::{Ranges, span_within};
@@ -41,6 +41,17 @@ pub struct Tensor<T, D> {
     /// Invariant, since the handle can be written through.
     element: PhantomData<fn(T) -> T>,
 }
+
+/// A vector's handle.
+pub type Tensor1<T> = Tensor<T, Ix1>;
+/// A matrix's handle.
+pub type Tensor2<T> = Tensor<T, Ix2>;
+/// A handle with three axes.
+pub type Tensor3<T> = Tensor<T, Ix3>;
+/// A handle with four axes.
+pub type Tensor4<T> = Tensor<T, Ix4>;
+/// A handle whose number of axes is known only at run time.
+pub type TensorD<T> = Tensor<T, IxDyn>;
 
 /// Where in its buffer a handle lies.
 #[derive(Clone, Copy)]
@@ -140,6 +151,32 @@ impl<T, D: Dimension> Tensor<T, D> {
         part
     }
 
+    /// Cuts `axis` into stretches of `size` indices, of which the last may be shorter. Each comes
+    /// with its range, for cutting other data alike.
+    ///
+    /// ```
+    /// # use laneway::{Graph, ndarray::Array2};
+    /// let matrix = Graph::builder().own(Array2::<f32>::zeros((5, 3)));
+    /// let bands = matrix.chunks(0, 2).map(|(rows, band)| (rows, band.dim()));
+    /// assert_eq!(Vec::from_iter(bands), [(0..2, (2, 3)), (2..4, (2, 3)), (4..5, (1, 3))]);
+    /// ```
+    ///
+    /// # Panics
+    /// If the axis is out of bounds, or the size is zero.
+    #[track_caller]
+    pub fn chunks(
+        &self,
+        axis: usize,
+        size: usize,
+    ) -> impl ExactSizeIterator<Item = (Range<usize>, Self)> + Clone + use<T, D> {
+        assert!(size > 0, "an axis cannot be cut into chunks of 0");
+        let (whole, len) = (self.clone(), self.shape[axis]);
+        (0..len).step_by(size).map(move |start| {
+            let range = start..start + size.min(len - start);
+            (range.clone(), whole.slice_axis(axis, range))
+        })
+    }
+
     /// The elements at `index` along `axis`, without that axis: a row, a column, a plane.
     ///
     /// # Panics
@@ -164,6 +201,26 @@ impl<T, D: Dimension> Tensor<T, D> {
         let (mut shape, mut strides) = (self.shape.clone(), self.strides.clone());
         shape.slice_mut().reverse();
         strides.slice_mut().reverse();
+        self.rearranged(shape, strides, true)
+    }
+
+    /// The same elements, with the axes in the order of `axes`.
+    ///
+    /// # Panics
+    /// Unless that has each axis once.
+    #[track_caller]
+    #[must_use]
+    pub fn permuted_axes(&self, axes: impl IntoDimension<Dim = D>) -> Self {
+        let (axes, rank) = (axes.into_dimension(), self.shape.ndim());
+        let axes = axes.slice();
+        assert!(
+            axes.len() == rank && (0..rank).all(|axis| axes.contains(&axis)),
+            "{axes:?} is not an order of {rank} axes"
+        );
+        let (mut shape, mut strides) = (self.shape.clone(), self.strides.clone());
+        for (new, &old) in axes.iter().enumerate() {
+            (shape[new], strides[new]) = (self.shape[old], self.strides[old]);
+        }
         self.rearranged(shape, strides, true)
     }
 

@@ -16,7 +16,7 @@ pub struct Tiles<T> {
     pub(super) tile: (usize, usize),
 }
 
-/// The tile that a call of a [loop](crate::Submit::for_each)'s kernel covers.
+/// Where one of some [`Tiles`] lies.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Tile {
@@ -79,6 +79,18 @@ impl<T> Tiles<T> {
         );
         let (height, width) = (height.min(rows - top), width.min(cols - left));
         self.matrix.slice((top..top + height, left..left + width))
+    }
+
+    /// Every tile and where it lies, row by row.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (Tile, Tensor<T, Ix2>)> + Clone + use<T> {
+        let (tiles, (rows, cols)) = (*self, self.grid());
+        (0..rows * cols).map(move |position| {
+            let (i, j) = (position / cols, position % cols);
+            (
+                Tile::at((i, j), tiles.tile, tiles.matrix.dim()),
+                tiles.tile(i, j),
+            )
+        })
     }
 
     /// An argument of a loop over as many tiles, whose kernel reads one in each call.

@@ -14,8 +14,8 @@ pub struct RawView<T, D> {
     strides: D,
 }
 
-// SAFETY: it becomes a `&T` or a `&mut T` on the receiving thread.
-unsafe impl<T: Send + Sync, D: Send> Send for RawView<T, D> {}
+// SAFETY: it becomes a `&mut T` on the receiving thread, or, if `T` is `Sync`, a `&T`.
+unsafe impl<T: Send, D: Send> Send for RawView<T, D> {}
 
 impl<T, D: Clone> Clone for RawView<T, D> {
     #[inline]

@@ -1,6 +1,7 @@
 //! Adding tasks and edges, and freezing them.
 
 use std::fmt;
+use std::panic::Location;
 
 use laneway_trace::AccessMode;
 use ndarray::{Array, Dimension};
@@ -8,7 +9,7 @@ use ndarray::{Array, Dimension};
 use super::edges::{Edge, MOST_CELLS, MOST_TASKS};
 use super::nodes::Sparse;
 use super::{Graph, cycle};
-use crate::data::{self, Claims, Owned, has_mode, view_of_value};
+use crate::data::{self, Claims, Memory, Owned, has_mode};
 use crate::front_end::FrontEnd;
 use crate::infer::{Fate, Inference, deduplicate};
 use crate::reduce::Groups;
@@ -57,16 +58,19 @@ impl<'env> GraphBuilder<'env> {
 
     /// Lends an array, view, slice or `Vec` to the graph for as long as it exists. Until then,
     /// reach the data through [`Graph::view`] and [`Graph::view_mut`].
+    #[track_caller]
     pub fn lend<L: Lend<'env>>(&mut self, data: L) -> Tensor<L::Elem, L::Dim> {
-        self.graph.buffers.add(data.into_memory())
+        self.add_buffer(data.into_memory())
     }
 
     /// Lends a value of any type, for tasks to take as a whole.
-    pub fn lend_value<T: Send + Sync>(&mut self, value: &'env mut T) -> Value<T> {
-        Value(self.lend(view_of_value(value)))
+    #[track_caller]
+    pub fn lend_value<T: Send>(&mut self, value: &'env mut T) -> Value<T> {
+        Value(self.add_buffer(Memory::of_value(value)))
     }
 
     /// Gives the graph an array to keep, so that it need not borrow one.
+    #[track_caller]
     pub fn own<T, D>(&mut self, array: Array<T, D>) -> Tensor<T, D>
     where
         T: Send + Sync + 'env,
@@ -76,19 +80,22 @@ impl<'env> GraphBuilder<'env> {
     }
 
     /// The same, for a value of any type.
-    pub fn own_value<T: Send + Sync + 'env>(&mut self, value: T) -> Value<T> {
+    #[track_caller]
+    pub fn own_value<T: Send + 'env>(&mut self, value: T) -> Value<T> {
         Value(self.keep(Owned::value(value)))
     }
 
-    /// Names a tensor in the traces of the graph's runs.
+    /// Names a tensor or a value in the traces of the graph's runs, as [a stream](crate::Stream::name)
+    /// does.
     ///
     /// # Errors
     /// If it is not this graph's.
     pub fn name<T, D: Dimension>(
         &mut self,
-        tensor: &Tensor<T, D>,
+        tensor: &impl AsRef<Tensor<T, D>>,
         name: &str,
     ) -> Result<(), Error> {
+        let tensor = tensor.as_ref();
         self.graph.buffers.get(tensor.key)?;
         self.graph
             .declared
@@ -197,6 +204,14 @@ impl<'env> GraphBuilder<'env> {
             cycle::check(frozen, graph.kernels.names())?;
         }
         Ok(graph)
+    }
+
+    #[track_caller]
+    pub(super) fn add_buffer<T, D: Dimension>(&mut self, memory: Memory) -> Tensor<T, D> {
+        let tensor = self.graph.buffers.add(memory);
+        let origin = (tensor.key.index, Location::caller());
+        self.graph.declared.origins.push(origin);
+        tensor
     }
 
     /// The id of the next task, if it can be added.

@@ -1,10 +1,11 @@
 //! What a graph's tasks declared, kept for dependency capture and for checking new bindings.
 
+use std::panic::Location;
 use std::sync::Arc;
 
 use super::nodes::Nodes;
 use crate::data::{Buffers, Claim};
-use crate::profile::{DependencyRecorder, LogPiece};
+use crate::profile::{DependencyRecorder, LogPiece, name_of};
 
 /// What the tasks need of a buffer, and so of any data that is bound in its place.
 #[derive(Clone, Copy, Default)]
@@ -17,6 +18,7 @@ pub(super) struct Needs {
 pub(super) struct Declared {
     /// Each with its task, in the order of the tasks.
     pub claims: Vec<(u32, Claim)>,
+    pub origins: Vec<(u32, &'static Location<'static>)>,
     pub names: Vec<(u32, Box<str>)>,
     needs: Vec<Needs>,
     /// The log is the same for every run: without and with dependencies.
@@ -56,8 +58,11 @@ impl Declared {
             recorder.label((*task).into(), label);
         }
         if dependencies {
+            let mut origins = self.origins.iter().peekable();
             for buffer in 0..buffers.len() {
-                recorder.tensor(buffer, "", buffers);
+                let origin = origins.next_if(|(made, _)| *made == buffer);
+                let name = origin.map(|(_, origin)| name_of(origin));
+                recorder.tensor(buffer, &name.unwrap_or_default(), buffers);
             }
             for (buffer, name) in &self.names {
                 recorder.tensor(*buffer, name, buffers);

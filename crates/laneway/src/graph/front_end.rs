@@ -46,9 +46,10 @@ impl<'env> FrontEnd<'env> for GraphBuilder<'env> {
         )
     }
 
+    #[track_caller]
     fn keep<T, D: Dimension>(&mut self, Owned { memory, keeper }: Owned<'env>) -> Tensor<T, D> {
         self.graph.owned.push(keeper);
-        self.graph.buffers.add(memory)
+        self.add_buffer(memory)
     }
 
     fn route(&mut self, task: Task<'_>, draft: Draft<'env>) -> Result<TaskId, Error> {

@@ -128,8 +128,9 @@ impl<'env> Graph<'env> {
     ///
     /// # Errors
     /// As for [`value`](Self::value).
-    pub fn value_mut<T: Send + Sync>(&mut self, value: &Value<T>) -> Result<&mut T, Error> {
-        self.view_mut(value.as_ref()).map(ArrayViewMut::into_scalar)
+    pub fn value_mut<T: Send>(&mut self, value: &Value<T>) -> Result<&mut T, Error> {
+        // SAFETY: the reference keeps the graph borrowed exclusively.
+        unsafe { self.open(value.update()) }
     }
 
     /// Puts `data` in the place of a whole `tensor`, for the one run that the result is passed to.

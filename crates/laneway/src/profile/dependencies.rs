@@ -1,5 +1,6 @@
 //! Dependency capture: what each task declared. Edges are derived from it after the run.
 
+use std::panic::Location;
 use std::sync::Arc;
 
 use laneway_trace::format::DependencyLog;
@@ -107,4 +108,10 @@ impl DependencyRecorder {
             owned_by_graph: self.owned_by_graph,
         }))
     }
+}
+
+/// What a tensor that was made at `origin` is called, unless it is named.
+pub(crate) fn name_of(origin: &Location<'_>) -> String {
+    let file = origin.file().rsplit(['/', '\\']).next().unwrap_or_default();
+    format!("{file}:{}", origin.line())
 }

@@ -29,10 +29,7 @@ impl Environment {
         let level = match variable("LANEWAY_PROFILE") {
             None => path.as_ref().map(|_| Level::Kernels)?,
             Some(text) => {
-                let number = text
-                    .to_str()
-                    .and_then(|text| text.trim().parse::<u8>().ok());
-                let level = number.and_then(|number| Level::try_from(number).ok());
+                let level = text.to_str().and_then(|text| text.trim().parse().ok());
                 if level.is_none() {
                     warn(&format!(
                         "LANEWAY_PROFILE is {text:?}, not a level from 0 to 4; ignored"

@@ -1,5 +1,7 @@
 //! How much is recorded.
 
+use std::str::FromStr;
+
 use crate::{Error, ErrorKind};
 
 /// How much the profiler records. Each level adds to the one before.
@@ -25,11 +27,25 @@ impl TryFrom<u8> for Level {
     fn try_from(number: u8) -> Result<Self, Error> {
         use Level::*;
         let level = [Off, Kernels, Dispatch, Scheduler, Orchestrator].get(usize::from(number));
-        level.copied().ok_or_else(|| {
-            let message = format!("there is no profiling level {number}; they go from 0 to 4");
-            Error::new(ErrorKind::Limit, message)
-        })
+        level.copied().ok_or_else(|| no_such_level(number))
     }
+}
+
+/// Parses the level's number.
+impl FromStr for Level {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let number = text.parse::<u8>();
+        number
+            .map_err(|_| no_such_level(format_args!("{text:?}")))?
+            .try_into()
+    }
+}
+
+fn no_such_level(level: impl std::fmt::Display) -> Error {
+    let message = format!("there is no profiling level {level}; they go from 0 to 4");
+    Error::new(ErrorKind::Limit, message)
 }
 
 impl From<Level> for u8 {

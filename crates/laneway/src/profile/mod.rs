@@ -22,7 +22,7 @@ mod trace_file;
 mod track;
 
 pub(crate) use buffer::{Buffer, CAPACITY, Spares};
-pub(crate) use dependencies::{DependencyRecorder, LogPiece};
+pub(crate) use dependencies::{DependencyRecorder, LogPiece, name_of};
 pub(crate) use device::ControlRecorder;
 pub use device::Recorder;
 pub(crate) use environment::{Environment, warn};

@@ -18,6 +18,7 @@ impl<'env> FrontEnd<'env> for Stream<'_, 'env> {
         (&mut self.buffers, &mut self.kernels, self.guests)
     }
 
+    #[track_caller]
     fn keep<T, D: Dimension>(&mut self, Owned { memory, keeper }: Owned<'env>) -> Tensor<T, D> {
         let tensor = self.add_buffer(memory);
         let buffer = tensor.key.index;

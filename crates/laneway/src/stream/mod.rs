@@ -14,7 +14,7 @@ mod values;
 mod waiting;
 
 use std::marker::PhantomData;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::{fmt, thread};
 
 use heap::Heap;
@@ -26,10 +26,10 @@ pub(crate) use slots::{LARGEST_RING, SpareRings};
 use slots::{Slot, Slots};
 use values::{Kept, once};
 
-use crate::data::{self, Buffers, Claims, Memory, has_mode, view_of_value};
+use crate::data::{self, Buffers, Claims, Memory, has_mode};
 use crate::graph::{Composed, Guests};
 use crate::infer::{Fate, Inference, deduplicate};
-use crate::profile::{DependencyRecorder, Phases, clock};
+use crate::profile::{DependencyRecorder, Phases, clock, name_of};
 use crate::reduce::Groups;
 use crate::sched::{Ending, Execution, Launch, Tasks, Worker};
 use crate::sync::abort_on_panic;
@@ -141,25 +141,28 @@ pub(crate) fn run<'env>(
 impl<'run, 'env> Stream<'run, 'env> {
     /// Lends an array, view, slice or `Vec` to the run, with no copy. What is lent by `&mut` may be
     /// written. The run keeps about 200 bytes per call, so lend once and slice the handle.
+    #[track_caller]
     pub fn lend<L: Lend<'env>>(&mut self, data: L) -> Tensor<L::Elem, L::Dim> {
         self.add_buffer(data.into_memory())
     }
 
     /// Lends a value of any type, for tasks to take as a whole. One that is only read needs no
     /// lending: let the kernels capture a reference.
-    pub fn lend_value<T: Send + Sync>(&mut self, value: &'env mut T) -> Value<T> {
-        Value(self.lend(view_of_value(value)))
+    #[track_caller]
+    pub fn lend_value<T: Send>(&mut self, value: &'env mut T) -> Value<T> {
+        Value(self.add_buffer(Memory::of_value(value)))
     }
 
-    /// Names a tensor in the trace.
+    /// Names a tensor or a value in the trace. Otherwise it goes by the file and line that made it.
     ///
     /// # Errors
     /// If it is not this run's, or its scope has closed.
     pub fn name<T, D: Dimension>(
         &mut self,
-        tensor: &Tensor<T, D>,
+        tensor: &impl AsRef<Tensor<T, D>>,
         name: &str,
     ) -> Result<(), Error> {
+        let tensor = tensor.as_ref();
         self.buffers.get(tensor.key)?;
         self.log_tensor(tensor.key.index, name);
         Ok(())
@@ -292,9 +295,16 @@ impl<'run, 'env> Stream<'run, 'env> {
         self.worker.submitted(ready);
     }
 
+    #[track_caller]
     fn add_buffer<T, D: Dimension>(&mut self, memory: Memory) -> Tensor<T, D> {
         let tensor = self.buffers.add(memory);
-        self.log_tensor(tensor.key.index, "");
+        if self
+            .capture
+            .as_ref()
+            .is_some_and(|capture| capture.dependencies)
+        {
+            self.log_tensor(tensor.key.index, &name_of(Location::caller()));
+        }
         tensor
     }
 

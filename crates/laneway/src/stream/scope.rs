@@ -93,6 +93,7 @@ impl Stream<'_, '_> {
     /// # Errors
     /// At once, if it would pass the [heap limit](crate::RunOptions::heap_limit) together with the
     /// temporaries of the open scopes. If others are in the way, it waits for them.
+    #[track_caller]
     pub fn zeros<T: Pod + Send + Sync, S: IntoDimension>(
         &mut self,
         shape: S,
@@ -105,6 +106,7 @@ impl Stream<'_, '_> {
     ///
     /// # Errors
     /// As for `zeros`.
+    #[track_caller]
     pub fn scratch<T: Pod + Send + Sync, S: IntoDimension>(
         &mut self,
         shape: S,
@@ -112,6 +114,7 @@ impl Stream<'_, '_> {
         self.temporary(shape.into_dimension(), false)
     }
 
+    #[track_caller]
     fn temporary<T: Pod + Send + Sync, D: Dimension>(
         &mut self,
         shape: D,

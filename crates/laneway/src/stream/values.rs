@@ -18,6 +18,7 @@ pub(super) struct Kept<'env> {
 impl<'env> Stream<'_, 'env> {
     /// Gives the stream an array. It is dropped once the innermost [scope](Self::scope) has closed
     /// and the tasks that use that scope's own data have ended, or without one when the run ends.
+    #[track_caller]
     pub fn own<T, D>(&mut self, array: Array<T, D>) -> Tensor<T, D>
     where
         T: Send + Sync + 'env,
@@ -27,7 +28,8 @@ impl<'env> Stream<'_, 'env> {
     }
 
     /// The same, for a value of any type.
-    pub fn own_value<T: Send + Sync + 'env>(&mut self, value: T) -> Value<T> {
+    #[track_caller]
+    pub fn own_value<T: Send + 'env>(&mut self, value: T) -> Value<T> {
         Value(self.keep(Owned::value(value)))
     }
 
@@ -35,6 +37,7 @@ impl<'env> Stream<'_, 'env> {
     ///
     /// # Errors
     /// As for [`task`](Self::task).
+    #[track_caller]
     pub fn produce<'a, A, F, T>(
         &mut self,
         task: impl Into<Task<'a>>,
@@ -44,7 +47,7 @@ impl<'env> Stream<'_, 'env> {
     where
         A: Args + 'env,
         F: for<'v> FnOnce(ViewsOf<'v, A>) -> Result<T, KernelError> + Send + 'env,
-        T: Send + Sync + 'env,
+        T: Send + 'env,
     {
         Submit::produce(self, task, args, once::<A, _>(kernel))
     }
@@ -53,6 +56,7 @@ impl<'env> Stream<'_, 'env> {
     ///
     /// # Errors
     /// As for that.
+    #[track_caller]
     pub fn produce_async<'a, A, F, U, T>(
         &mut self,
         task: impl Into<Task<'a>>,
@@ -63,7 +67,7 @@ impl<'env> Stream<'_, 'env> {
         A: Args + 'env,
         F: for<'v> FnOnce(ViewsOf<'v, A>) -> U + Send + 'env,
         U: Future<Output = Result<T, KernelError>> + Send + 'env,
-        T: Send + Sync + 'env,
+        T: Send + 'env,
     {
         Submit::produce_async(self, task, args, once::<A, _>(kernel))
     }

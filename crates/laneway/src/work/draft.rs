@@ -105,7 +105,7 @@ impl<'env> Draft<'env> {
         A: Args + 'env,
         F: for<'v> FnMut(ViewsOf<'v, A>) -> U + Send + 'env,
         U: Future<Output = Result<T, KernelError>> + Send + 'env,
-        T: Send + Sync + 'env,
+        T: Send + 'env,
     {
         Self::of(
             CoreType::Cpu,

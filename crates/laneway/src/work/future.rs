@@ -17,14 +17,14 @@ pub(crate) trait Resumable {
     unsafe fn poll(&self, context: &mut Context<'_>) -> Poll<Result<(), KernelError>>;
 }
 
-pub(super) struct Awaiting<A: Args, F, U, T: Send + Sync> {
+pub(super) struct Awaiting<A: Args, F, U, T: Send> {
     args: Located<A>,
     result: Located<Write<Value<Returned<T>>>>,
     /// Nobody waits for the lock, which only makes the body `Sync`.
     state: Mutex<(F, Option<Pin<Box<U>>>)>,
 }
 
-impl<A: Args, F, U, T: Send + Sync> Awaiting<A, F, U, T> {
+impl<A: Args, F, U, T: Send> Awaiting<A, F, U, T> {
     pub fn new(args: A, result: Value<Returned<T>>, kernel: F) -> Self {
         Self {
             args: Located::new(args),
@@ -39,7 +39,7 @@ where
     A: Args,
     F: for<'v> FnMut(ViewsOf<'v, A>) -> U,
     U: Future<Output = Result<T, KernelError>>,
-    T: Send + Sync,
+    T: Send,
 {
     unsafe fn poll(&self, context: &mut Context<'_>) -> Poll<Result<(), KernelError>> {
         let (kernel, under_way) = &mut *lock(&self.state);
@@ -59,7 +59,7 @@ where
     A: Args,
     F: for<'v> FnMut(ViewsOf<'v, A>) -> U + Send,
     U: Future<Output = Result<T, KernelError>> + Send,
-    T: Send + Sync,
+    T: Send,
 {
     fn arguments(&mut self) -> &mut dyn Arguments {
         self
@@ -79,7 +79,7 @@ where
     }
 }
 
-impl<A: Args, F, U, T: Send + Sync> Arguments for Awaiting<A, F, U, T> {
+impl<A: Args, F, U, T: Send> Arguments for Awaiting<A, F, U, T> {
     fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
         self.args.claim(claims, buffers)?;
         self.result.claim(claims, buffers)

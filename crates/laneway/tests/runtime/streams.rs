@@ -131,7 +131,7 @@ fn waiting_to_write_waits_for_readers_too() {
 fn the_orchestrators_own_error_comes_back_with_the_failures() {
     let result = runtime(1).stream(|s| {
         s.task("bad", (), |()| fail())?;
-        Err(Error::other(std::fmt::Error))
+        Err::<(), _>(Error::other(std::fmt::Error))
     });
     let error = assert_error(result, ErrorKind::Other, &std::fmt::Error.to_string());
     assert!(error.downcast_ref::<std::fmt::Error>().is_some());

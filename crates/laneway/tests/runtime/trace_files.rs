@@ -127,7 +127,7 @@ fn a_run_does_not_start_without_its_file() {
     let folder = tempdir().unwrap();
     let runtime = runtime_with(1, to_file(folder.path().join("missing/run.lane")));
     assert_error(
-        runtime.stream(|_| unreachable!()),
+        runtime.stream::<()>(|_| unreachable!()),
         ErrorKind::Io,
         "run.lane",
     );

@@ -47,10 +47,13 @@ fn tiles_cover_a_matrix_that_they_do_not_divide() {
     let mut matrix = Array2::zeros((3, 5));
     let run = runtime(2).stream(|s| {
         let tiles = s.lend(&mut matrix).tiles((2, 3));
-        for (i, j) in laneway::ndarray::indices((tiles.rows(), tiles.cols())) {
-            s.task("mark", tiles.tile(i, j).update(), move |mut tile| {
-                tile += 1 + 2 * i + j
-            })?;
+        for (at, tile) in tiles.iter() {
+            let (i, j) = at.index;
+            assert_eq!(
+                (at.rows, at.cols),
+                ([0..2, 2..3][i].clone(), [0..3, 3..5][j].clone())
+            );
+            s.task("mark", tile.update(), move |mut tile| tile += 1 + 2 * i + j)?;
         }
         Ok(())
     });
@@ -156,4 +159,43 @@ fn a_slice_cannot_reach_past_the_part_that_it_is_taken_from() {
         .lend(&[0; 8])
         .slice(..2)
         .slice(1..3);
+}
+
+#[test]
+fn permuted_axes_are_those_of_ndarray() {
+    let cube = Array::from_shape_fn((2, 3, 4), |(i, j, k)| 100 * i + 10 * j + k);
+    let run = runtime(1).stream(|s| {
+        let part = s.lend(&cube).permuted_axes((2, 0, 1)).slice((1.., .., 2..));
+        Ok(s.wait(part.read())?.to_owned())
+    });
+    let expected = cube.view().permuted_axes((2, 0, 1));
+    assert_eq!(
+        run.unwrap().output(),
+        expected.slice(laneway::ndarray::s![1.., .., 2..])
+    );
+}
+
+#[test]
+#[should_panic(expected = "[1, 1] is not an order of 2 axes")]
+fn an_axis_cannot_come_twice() {
+    let matrix = laneway::Graph::builder().own(Array2::<u8>::zeros((2, 2)));
+    let _ = matrix.permuted_axes((1, 1));
+}
+
+#[test]
+fn a_tensor_goes_by_the_line_that_made_it_unless_it_is_named() {
+    fn make<'env>(to: &mut impl laneway::Submit<'env>) -> Result<u32, laneway::Error> {
+        let (_, line) = (to.produce("make", (), |()| Ok(0))?, line!());
+        let named = to.own_value(0);
+        to.name(&named, "named").map(|()| line)
+    }
+    let runtime = runtime_with(1, laneway::RunOptions::new().dependencies(true));
+    for mode in MODES {
+        let mut line = 0;
+        let run = run_as!(mode, runtime, |to| make(to).map(|made| line = made));
+        let trace = run.unwrap().trace().unwrap();
+        let analysis = trace.analyze();
+        assert_eq!(analysis.tensor_name(0), format!("views.rs:{line}"));
+        assert_eq!(analysis.tensor_name(1), "named");
+    }
 }

@@ -23,8 +23,16 @@ fn lend_cells<'env>(s: &mut Stream<'_, 'env>, cells: &'env [Cell<u8>]) {
     s.lend(cells); //~ cannot be shared between threads
 }
 
-fn lend_a_cell<'env>(s: &mut Stream<'_, 'env>, cell: &'env mut Cell<u8>) {
-    s.lend_value(cell); //~ cannot be shared between threads
+fn read_a_cell(s: &mut Stream, cell: Value<Cell<u8>>) {
+    s.task("set", cell.read(), |_| {}); //~ cannot be shared between threads
+}
+
+fn read_a_cell_as_a_tensor(s: &mut Stream, cell: Value<Cell<u8>>) {
+    s.task("set", cell.as_ref().read(), |_| {}); //~ cannot be shared between threads
+}
+
+fn lend_what_must_stay_on_its_thread<'env>(s: &mut Stream<'_, 'env>, shared: &'env mut Rc<u8>) {
+    s.lend_value(shared); //~ cannot be sent between threads
 }
 
 fn use_up_a_graphs_kernel(builder: &mut GraphBuilder, once: String) {

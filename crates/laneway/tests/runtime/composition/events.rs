@@ -43,7 +43,7 @@ fn one_worker_goes_on_while_tasks_wait_for_another_thread() {
             Ok(())
         });
         server.join().unwrap();
-        assert_eq!(total, (0..50).map(|n| n * n - n).sum());
+        assert_eq!(total, (0..50).map(|n| n * n - n).sum::<usize>());
         let trace = run.unwrap().trace().unwrap();
         assert_eq!(trace.analyze().tasks().len(), 100);
         // The last to ask may have its answer by the first poll.

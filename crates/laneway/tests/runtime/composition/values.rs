@@ -118,3 +118,17 @@ fn values_are_dropped_in_a_run_that_has_stopped() {
     assert_error(result, ErrorKind::TaskFailed, "`bad`");
     assert_eq!(drops.get(), 1);
 }
+
+#[test]
+fn a_value_that_is_only_updated_need_not_be_sync() {
+    let (sender, mut receiver) = std::sync::mpsc::channel();
+    sender.send(7).unwrap();
+    let run = runtime(2).stream(|s| {
+        let receiver = s.lend_value(&mut receiver);
+        let cell = s.produce("take", receiver.update(), |r| {
+            Ok(std::cell::Cell::new(r.recv()?))
+        })?;
+        Ok(s.wait(cell.update())?.get())
+    });
+    assert_eq!(run.unwrap().into_output(), 7);
+}

@@ -256,7 +256,7 @@ fn a_port_that_panics_under_a_wait_aborts() {
     let mut command = child::command(|| {
         let builder = Runtime::builder().workers(1).control_threads(0);
         let (runtime, mut x) = (builder.device(Brittle(false)).build().unwrap(), 0);
-        let _ = runtime.stream(|s| {
+        let _ = runtime.stream::<()>(|s| {
             let x = s.lend_value(&mut x);
             s.task("first", x.write(), |_| {})?;
             s.task(vector("second"), x.write(), |_| {})?;
