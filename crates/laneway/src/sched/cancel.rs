@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 /// # use laneway::{CancelToken, RunOptions, Runtime};
 /// let token = CancelToken::new();
 /// let runtime = Runtime::new()?.with(RunOptions::new().cancel_token(token.clone()));
-/// let result = runtime.stream(|s| {
+/// let result = runtime.stream::<()>(|s| {
 ///     loop {
 ///         s.task("search", (), |()| token.cancel())?;
 ///     }
