@@ -83,6 +83,11 @@ pub use work::Mixed;
 #[doc = include_str!("../tests/guide.md")]
 struct Guide;
 
+/// Runs the code of the guide to composition.
+#[cfg(doctest)]
+#[doc = include_str!("../tests/composition.md")]
+struct CompositionGuide;
+
 /// Runs the README's code.
 #[cfg(doctest)]
 #[doc = include_str!("../tests/readme.md")]
