@@ -18,7 +18,9 @@
 }
 
 struct Request {
-  uint32_t workers, steps, level, dependencies, warm_up, duration_ms, tasks;
+  uint32_t workers, steps, level, dependencies, warm_up, duration_ms, passes, tasks;
+
+  uint32_t runs_of_each_task() const { return passes > 0 ? passes : 1; }
 };
 
 struct Predecessors {
@@ -83,7 +85,7 @@ class Harness {
       reply("retained_bytes", status_bytes("RssAnon:") - baseline);
     }
     for (const Slot& slot : slots) {
-      if (slot.runs != runs) fail("a task did not run once in every run");
+      if (slot.runs != runs * request.runs_of_each_task()) fail("a task did not run once in every pass of every run");
       if (slot.stale_inputs != 0) fail("a task ran before one of its predecessors");
     }
   }

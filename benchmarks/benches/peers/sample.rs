@@ -5,7 +5,7 @@
 //!
 //! The process reads native-endian 32-bit words from standard input: the fields of [`Request`],
 //! the number of tasks, and for each task its number of predecessors and three places for them.
-//! It checks that every task ran once per run, and prints lines of `NAME VALUE`, all per task:
+//! It checks that every task ran once per pass, and prints lines of `NAME VALUE`, all per task:
 //! `run_ns` for each timed run and, for a graph, `build_ns`, `peak_bytes` and `retained_bytes`.
 
 use std::io::{self, Read, Write};
@@ -30,6 +30,8 @@ pub struct Request {
     pub warm_up: u32,
     /// Timed runs are repeated until they add up to this. There is always one.
     pub duration_ms: u32,
+    /// Above 0, the pattern is the body of a loop that a condition ends after this many passes.
+    pub passes: u32,
 }
 
 impl Request {
@@ -42,6 +44,7 @@ impl Request {
             dependencies: false,
             warm_up: 1,
             duration_ms: 20,
+            passes: 0,
         }
     }
 
@@ -53,6 +56,7 @@ impl Request {
             self.dependencies.into(),
             self.warm_up,
             self.duration_ms,
+            self.passes,
             pattern.tasks() as u32,
         ];
         let tasks = pattern.predecessors().flat_map(|from| {
@@ -79,6 +83,7 @@ impl Request {
             dependencies: word()? != 0,
             warm_up: word()?,
             duration_ms: word()?,
+            passes: word()?,
         };
         let mut pattern = Pattern::default();
         for _ in 0..word()? {

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use benchmarks::rayon_graph::{Closure, RayonGraph, Roots};
 use laneway::trace::{RecordKind, Trace};
-use laneway::{Level, Run, RunOptions, Runtime};
+use laneway::{Graph, GraphBuilder, Level, Run, RunOptions, Runtime, Submit, Task};
 use laneway_kernels::shapes::{self, Pattern, Slot};
 use rayon::ThreadPoolBuilder;
 
@@ -27,6 +27,7 @@ pub fn serve(name: &str) -> Result<()> {
         reply: String::new(),
     };
     match contender {
+        Some(Contender::LanewayGraph) if request.passes > 0 => harness.laneway_loop(slots),
         Some(Contender::LanewayGraph) => harness.laneway_graph(slots),
         Some(Contender::LanewayStream) => harness.laneway_stream(slots),
         Some(Contender::Serial) => harness.serial(slots),
@@ -34,7 +35,7 @@ pub fn serve(name: &str) -> Result<()> {
         Some(Contender::RayonSpawn) => harness.rayon(slots, Roots::Spawned),
         _ => bail!("no contender called {name:?} is written in Rust"),
     }?;
-    shapes::check(slots, harness.runs)?;
+    shapes::check(slots, harness.runs * u64::from(request.passes.max(1)))?;
     Ok(io::stdout().write_all(harness.reply.as_bytes())?)
 }
 
@@ -56,6 +57,29 @@ impl Harness<'_> {
         self.reply("peak_bytes", baseline.peak_bytes()?);
         self.reply("retained_bytes", baseline.retained_bytes()?);
         Ok(())
+    }
+
+    fn laneway_loop<'s>(&mut self, slots: &'s mut [Slot]) -> Result<()> {
+        let (runtime, Request { body, passes, .. }) = (self.runtime()?, self.request);
+        let pattern = self.pattern;
+        let each_pass = move |g: &mut GraphBuilder<'s>| {
+            let mut tasks = Vec::new();
+            for (slot, predecessors) in std::iter::zip(slots, pattern.predecessors()) {
+                let after: Vec<_> = predecessors.iter().map(|&p| tasks[p as usize]).collect();
+                let task = Task::new("body").after(&after);
+                tasks.push(g.task(task, (), move |()| slot.run(body))?);
+            }
+            Ok(())
+        };
+        let mut done = 0;
+        let until = move |()| {
+            done = if done + 1 < passes { done + 1 } else { 0 };
+            done == 0
+        };
+        let mut builder = Graph::builder();
+        builder.repeat("loop", each_pass, (), until)?;
+        let mut graph = builder.build()?;
+        self.measure_laneway(|| runtime.run(&mut graph))
     }
 
     fn laneway_stream(&mut self, slots: &mut [Slot]) -> Result<()> {
@@ -95,7 +119,8 @@ impl Harness<'_> {
         &mut self,
         mut run: impl FnMut() -> Result<Run, laneway::Error>,
     ) -> Result<()> {
-        let (level, tasks) = (self.request.level, self.pattern.tasks() as u64);
+        let Request { level, passes, .. } = self.request;
+        let tasks = self.pattern.tasks() as u64 * u64::from(passes.max(1));
         let run_and_collect = || -> Result<_> {
             let run = run()?;
             let trace = (level > 0).then(|| run.trace()).transpose()?;

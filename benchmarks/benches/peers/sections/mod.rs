@@ -6,6 +6,7 @@ mod machine;
 mod overhead;
 mod profile;
 mod regions;
+mod repeat;
 mod scaling;
 
 use anyhow::Result;
@@ -61,6 +62,11 @@ pub const SECTIONS: &[Section] = &[
         name: "profile-stream",
         title: "what each level adds to a stream, in ns per task",
         measure: profile::stream,
+    },
+    Section {
+        name: "repeat",
+        title: "a loop of empty tasks and a condition, in ns per iteration",
+        measure: repeat::iteration,
     },
     Section {
         name: "grain",
