@@ -55,6 +55,16 @@ impl Link {
         }
     }
 
+    /// Asks for what a list of several edges will need when its task ends: the cell at its head,
+    /// and the `target` of that edge.
+    #[inline(always)]
+    pub fn prefetch<T>(self, cells: &[Cell], targets: &[T]) {
+        if self.0 & Self::CELL != 0 {
+            let edge = cells[(self.0 & !Self::CELL) as usize].edge;
+            crate::prefetch::for_reading(targets.as_ptr().wrapping_add(edge.to() as usize));
+        }
+    }
+
     /// The edges, the last one added first.
     #[inline]
     pub fn iter(mut self, cells: &[Cell]) -> impl Iterator<Item = Edge> {

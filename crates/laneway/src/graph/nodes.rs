@@ -183,6 +183,12 @@ impl Nodes {
         self.nodes[task as usize].successors.iter(&self.cells)
     }
 
+    /// Whether the task is no gate, and has neither a priority nor a work.
+    pub fn is_plain(&self, task: u32) -> bool {
+        let node = &self.nodes[task as usize];
+        !node.is_ranked() && self.kinds[node.kind()].gate == NO_GATE
+    }
+
     pub fn kernel(&self, task: u32) -> u32 {
         self.kinds[self.nodes[task as usize].kind()].kernel
     }
@@ -301,6 +307,7 @@ impl Tasks for Running<'_> {
     #[inline(always)]
     fn begin(&self, task: &Ready) -> bool {
         let node = self.node(task);
+        node.successors.prefetch(self.cells, self.nodes);
         node.pending.fire(node.predecessors)
     }
 

@@ -47,6 +47,12 @@ pub(crate) fn nanos(ticks: u64) -> u64 {
     ticks.saturating_mul(ORIGIN.tick_length) >> 16
 }
 
+/// Roughly how many ticks a short span of `nanos` is.
+#[inline]
+pub(crate) fn ticks(nanos: u64) -> u64 {
+    (nanos << 16) / ORIGIN.tick_length.max(1)
+}
+
 /// The best map from ticks to nanoseconds so far.
 pub(crate) fn estimate() -> Clock {
     Clock::new(

@@ -41,6 +41,12 @@ impl CoreRecorder {
         self.kernels.is_some()
     }
 
+    /// Whether the next record of a kernel takes another buffer, which may be fresh memory.
+    #[inline(always)]
+    pub fn is_due_a_buffer(&self) -> bool {
+        self.kernels.as_ref().is_some_and(Track::is_full)
+    }
+
     /// Level 1.
     #[inline(always)]
     pub fn kernel(&mut self, token: u64, kernel: u32, start: u64, end: u64, failed: bool) {
@@ -64,8 +70,15 @@ impl CoreRecorder {
     /// Level 2: the task's successors have been released.
     #[inline(always)]
     pub fn finish(&mut self, token: u64) {
+        if self.dispatches.is_some() {
+            self.finish_at(token, clock::now());
+        }
+    }
+
+    /// The same, for a worker that has just read the clock.
+    #[inline(always)]
+    pub fn finish_at(&mut self, token: u64, finish: u64) {
         if let Some(track) = &mut self.dispatches {
-            let finish = clock::now();
             track.push(SchedulerRecord {
                 token,
                 dispatch: std::mem::replace(&mut self.dispatched, finish),

@@ -42,25 +42,35 @@ impl<R: Pod> Track<R> {
     #[inline(always)]
     pub fn push(&mut self, record: R) {
         self.written += 1;
-        match &self.buffer {
-            Some(buffer) if self.len < CAPACITY => {
-                buffer.put(self.len, record);
-                self.len += 1;
+        loop {
+            match &self.buffer {
+                Some(buffer) if self.len < CAPACITY => {
+                    buffer.put(self.len, record);
+                    return self.len += 1;
+                }
+                // Passing the record on would put it on the stack, where reading its narrow fields
+                // back as one word stalls for longer than all the rest takes.
+                _ => self.rotate(),
             }
-            _ => self.rotate(record),
+            if self.buffer.is_none() {
+                return;
+            }
         }
     }
 
+    /// Whether the next record takes another buffer.
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.buffer.is_none() || self.len >= CAPACITY
+    }
+
+    /// Begins a buffer for the next record, or counts that as dropped.
     #[cold]
-    fn rotate(&mut self, record: R) {
+    fn rotate(&mut self) {
         self.stored += std::mem::take(&mut self.len) as u64;
         self.buffer = self.exchange.grant();
         match &self.buffer {
-            Some(buffer) => {
-                buffer.put(0, record);
-                self.len = 1;
-                self.unannounced.push(self.records(buffer.clone()));
-            }
+            Some(buffer) => self.unannounced.push(self.records(buffer.clone())),
             None => self
                 .tally
                 .dropped

@@ -43,6 +43,7 @@ pub(crate) use worker::Worker;
 
 use crate::KernelError;
 use crate::device::Waiting;
+use crate::graph::Solo;
 use crate::work::{Class, Work};
 
 /// A front end's tasks, as a scheduler sees them. A task is known by its index or slot.
@@ -87,6 +88,13 @@ pub(crate) trait Tasks: Sync {
 
     /// Begins a task's turn, and tells whether something that it depends on was spoiled.
     fn begin(&self, task: &Ready) -> bool;
+
+    /// Trades a task that has been begun, and is not to be skipped, for the whole loop that it is
+    /// the condition of, if that is best run by one worker.
+    #[inline(always)]
+    fn solo(&self, task: Ready) -> Result<Solo<'_>, Ready> {
+        Err(task)
+    }
 
     /// Runs the kernel, or gives it up if `skip`.
     ///

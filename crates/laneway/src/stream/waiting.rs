@@ -143,7 +143,7 @@ impl<'run> Stream<'run, '_> {
         while ran < tasks
             && self.worker.help(|| {
                 ran += 1;
-                ran == tasks
+                ran >= tasks
             })
         {}
         ran > 0

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use super::links::Link;
+use super::solo::Timing;
 use crate::Graph;
 use crate::data::Buffers;
 use crate::graph::nodes::{Nodes, Running};
@@ -31,6 +32,8 @@ pub struct Guest {
     /// The index by which the run knows its first task.
     pub(super) first: u32,
     passes: Passes,
+    /// For a loop that can run solo.
+    pub(super) timing: Option<Timing>,
     /// Not really `'static`: the front end keeps what they borrow alive.
     _owned: Vec<Box<dyn Send>>,
     // Set by whoever begins a pass, before it releases the roots.
@@ -58,6 +61,9 @@ impl Guest {
         roots.reverse();
         Self {
             id,
+            timing: matches!(passes, Passes::Until(_))
+                .then(|| Timing::of(&graph.nodes))
+                .flatten(),
             nodes: graph.nodes,
             buffers: graph.buffers,
             links,

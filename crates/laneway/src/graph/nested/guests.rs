@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::GUEST_RING;
+use super::Solo;
 use super::guest::Guest;
+use super::ledger::Ledger;
 use crate::data::Buffers;
 use crate::graph::nodes::Nodes;
 use crate::profile::Recording;
 use crate::sched::{Ready, Retired, Tasks};
 use crate::sync::{Mutex, lock};
-use crate::task::{next_token, token};
 use crate::work::Work;
 use crate::{Error, ErrorKind, KernelError};
 
@@ -21,6 +21,8 @@ const GUEST: u32 = 1 << 31;
 const PAGE_TASKS: usize = 1 << 12;
 /// The last page is left out, since schedulers give its last indices other meanings.
 const MOST_PAGES: usize = GUEST as usize / PAGE_TASKS - 1;
+/// The pages that a run reaches with one load.
+const NEAR_PAGES: usize = 64;
 
 /// A guest takes as many pages as its tasks need, and is known by the number of its first.
 enum Page {
@@ -99,7 +101,7 @@ impl Guests {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn get(&self, page: u32) -> &Guest {
         let mut page = &self.pages[page as usize];
         loop {
@@ -109,22 +111,15 @@ impl Guests {
             }
         }
     }
-
-    /// The guest that a task belongs to, and the task's index there.
-    #[inline(always)]
-    fn find(&self, task: u32) -> Option<(&Guest, u32)> {
-        let guest = (task & GUEST != 0).then(|| self.get((task & !GUEST) / PAGE_TASKS as u32))?;
-        Some((guest, task - guest.first))
-    }
 }
 
 /// A front end's tasks, together with those of its guests.
 pub(crate) struct Composed<'a, T> {
     host: &'a T,
     guests: &'a Guests,
-    recording: Option<&'a Recording>,
-    /// How many tokens guests have taken.
-    serials: AtomicU64,
+    /// The guests of the first pages, as they are met.
+    near: [AtomicPtr<Guest>; NEAR_PAGES],
+    ledger: Ledger<'a>,
 }
 
 impl<'a, T: Tasks> Composed<'a, T> {
@@ -132,9 +127,33 @@ impl<'a, T: Tasks> Composed<'a, T> {
         Self {
             host,
             guests,
-            recording: recording.map(|recording| &**recording),
-            serials: AtomicU64::new(0),
+            near: [const { AtomicPtr::new(std::ptr::null_mut()) }; NEAR_PAGES],
+            ledger: Ledger::new(recording.map(|recording| &**recording)),
         }
+    }
+
+    #[inline(always)]
+    fn guest(&self, page: u32) -> &'a Guest {
+        let near = self.near.get(page as usize);
+        // SAFETY: `meet` made the pointer of a `&'a Guest`.
+        let known = near.and_then(|near| unsafe { near.load(Acquire).as_ref() });
+        known.unwrap_or_else(|| self.meet(page))
+    }
+
+    #[cold]
+    fn meet(&self, page: u32) -> &'a Guest {
+        let guest = self.guests.get(page);
+        if let Some(near) = self.near.get(page as usize) {
+            near.store(std::ptr::from_ref(guest).cast_mut(), Release);
+        }
+        guest
+    }
+
+    /// The guest that a task belongs to, and the task's index there.
+    #[inline(always)]
+    fn find(&self, task: u32) -> Option<(&'a Guest, u32)> {
+        let guest = (task & GUEST != 0).then(|| self.guest((task & !GUEST) / PAGE_TASKS as u32))?;
+        Some((guest, task - guest.first))
     }
 
     /// Retires a gate or a guest's task, and the gates that this closes in turn.
@@ -145,15 +164,13 @@ impl<'a, T: Tasks> Composed<'a, T> {
         mut spoiled: bool,
         mut release: impl FnMut(Ready),
     ) -> Retired {
-        let gated = self
-            .gate(task.index())
-            .map(|number| self.guests.get(number));
+        let gated = self.gate(task.index()).map(|number| self.guest(number));
         if let Some(guest) = gated.filter(|guest| !spoiled && guest.runs_at_all()) {
             guest.gate.store(task.index(), Relaxed);
             self.begin_pass(guest, self.token(task.index()), release);
             return Retired::Unnoticed;
         }
-        while let Some((guest, index)) = self.guests.find(task.index()) {
+        while let Some((guest, index)) = self.find(task.index()) {
             // SAFETY: these are the same tasks, by their other indices.
             let (local, mut outward) = unsafe {
                 (Ready::new(index), |ready: Ready| {
@@ -170,9 +187,7 @@ impl<'a, T: Tasks> Composed<'a, T> {
                 return Retired::Unnoticed;
             }
             let gate = guest.gate.load(Relaxed);
-            if let Some(recording) = self.recording {
-                guest.log_end(next_token(self.token(gate)), recording);
-            }
+            self.ledger.end_use(guest, self.token(gate));
             // SAFETY: the gate gave its right up for this pass, which has ended.
             (task, spoiled) = (unsafe { Ready::new(gate) }, pass_is_spoiled);
         }
@@ -181,16 +196,8 @@ impl<'a, T: Tasks> Composed<'a, T> {
 
     #[inline]
     fn begin_pass(&self, guest: &Guest, after: u64, mut release: impl FnMut(Ready)) {
-        let tasks = guest.nodes.nodes.len() as u64;
-        // A pass's tokens are consecutive, so it skips a range in which the local id wraps.
-        let serials = std::iter::repeat_with(|| self.serials.fetch_add(tasks, Relaxed));
-        let first = { serials }.find(|first| first >> 32 == (first + tasks) >> 32);
-        guest
-            .first_token
-            .store(token(GUEST_RING, first.unwrap_or_default()), Relaxed);
-        if let Some(recording) = self.recording {
-            guest.log_pass(after, recording);
-        }
+        let first = self.ledger.tokens(guest, 1).start;
+        self.ledger.begin_pass(guest, first, after);
         for &root in &guest.roots {
             // SAFETY: a root has no predecessors, and every task of the last pass has ended.
             release(unsafe { Ready::new(guest.first + root) });
@@ -201,7 +208,7 @@ impl<'a, T: Tasks> Composed<'a, T> {
 /// Calls a method of the tasks that `$task` is among, with its index there as `$index`.
 macro_rules! delegate {
     ($self:ident, $task:expr, |$tasks:ident, $index:ident| $call:expr) => {
-        match $self.guests.find($task) {
+        match $self.find($task) {
             None => {
                 let ($tasks, $index) = ($self.host, $task);
                 $call
@@ -217,7 +224,7 @@ macro_rules! delegate {
 impl<T: Tasks> Tasks for Composed<'_, T> {
     #[inline(always)]
     fn token(&self, task: u32) -> u64 {
-        match self.guests.find(task) {
+        match self.find(task) {
             None => self.host.token(task),
             Some((guest, index)) => guest.first_token.load(Relaxed) + u64::from(index),
         }
@@ -249,7 +256,7 @@ impl<T: Tasks> Tasks for Composed<'_, T> {
     }
 
     fn successors(&self, task: u32) -> Vec<u32> {
-        let Some((guest, index)) = self.guests.find(task) else {
+        let Some((guest, index)) = self.find(task) else {
             return self.host.successors(task);
         };
         match guest.running().successors(index) {
@@ -263,6 +270,14 @@ impl<T: Tasks> Tasks for Composed<'_, T> {
         // SAFETY: it is the same task, for as long as the original is borrowed.
         delegate!(self, task.index(), |tasks, index| tasks
             .begin(&unsafe { Ready::new(index) }))
+    }
+
+    #[inline(always)]
+    fn solo(&self, task: Ready) -> Result<Solo<'_>, Ready> {
+        match self.find(task.index()) {
+            Some((guest, _)) => Solo::new(guest, &self.ledger, task),
+            None => Err(task),
+        }
     }
 
     #[inline(always)]

@@ -12,12 +12,15 @@
 mod compose;
 mod guest;
 mod guests;
+mod ledger;
 mod links;
+mod solo;
 mod subgraph;
 
 pub(crate) use compose::{branch, embed, record, repeat};
 pub(crate) use guests::{Composed, Guests};
 pub use links::Links;
+pub(crate) use solo::Solo;
 pub use subgraph::Subgraph;
 
 /// The ring in the tokens of guests' tasks. Each pass takes new ones.

@@ -2,6 +2,7 @@
 
 mod devices;
 mod jobs;
+mod solo;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
@@ -71,7 +72,7 @@ impl<'a, T: Tasks> Worker<'a, T> {
     }
 
     /// Finds a task, and runs it and whatever that leads to, until there is nothing left to do or
-    /// it has done `enough`. Returns `false` if it found none.
+    /// it has done `enough`, which it may then ask again. Returns `false` if it found none.
     #[inline]
     pub fn help(&mut self, mut enough: impl FnMut() -> bool) -> bool {
         match self.crew {
@@ -158,7 +159,7 @@ impl<'a, T: Tasks> Worker<'a, T> {
         mut enough: impl FnMut() -> bool,
     ) {
         loop {
-            let successor = self.execute::<PROFILED>(tasks, task);
+            let successor = self.execute::<PROFILED>(tasks, task, &mut enough);
             if enough() {
                 return successor.into_iter().for_each(|task| self.share(task));
             }
@@ -171,12 +172,21 @@ impl<'a, T: Tasks> Worker<'a, T> {
 
     /// Runs a task, and returns the successor that it kept for this worker.
     #[inline(always)]
-    fn execute<const PROFILED: bool>(&mut self, tasks: &T, task: Ready) -> Option<Ready> {
+    fn execute<const PROFILED: bool>(
+        &mut self,
+        tasks: &T,
+        task: Ready,
+        enough: &mut impl FnMut() -> bool,
+    ) -> Option<Ready> {
         let index = task.index();
         self.seat.pulse.beat(self.desk.ended, Some(index));
         if tasks.begin(&task) | self.run.is_stopped() {
             return self.skip(task);
         }
+        let task = match tasks.solo(task) {
+            Ok(solo) => return self.run_solo(solo, enough),
+            Err(task) => task,
+        };
 
         let start = if PROFILED { clock::now() } else { 0 };
         // SAFETY: this is the one call for the `Ready`, which `retire` then takes.

@@ -1,6 +1,7 @@
 //! Graphs inside a run: replayed, embedded, repeated, or run on a condition.
 
 mod random;
+mod short_loops;
 
 use laneway::chip::Chip;
 use laneway::ndarray::Array1;
