@@ -1,5 +1,6 @@
 //! One section for each target. A section returns Markdown: a table, then figures beside targets.
 
+mod for_each;
 mod grain;
 mod long_stream;
 mod machine;
@@ -67,6 +68,16 @@ pub const SECTIONS: &[Section] = &[
         name: "repeat",
         title: "a loop of empty tasks and a condition, in ns per iteration",
         measure: repeat::iteration,
+    },
+    Section {
+        name: "for-each-even",
+        title: "a parallel loop of equal items, in microseconds",
+        measure: for_each::even,
+    },
+    Section {
+        name: "for-each-skewed",
+        title: "a parallel loop of unequal items, in microseconds",
+        measure: for_each::skewed,
     },
     Section {
         name: "grain",

@@ -1,0 +1,82 @@
+//! `for_each` against rayon's parallel iterators, on even and on skewed work.
+
+mod loops;
+mod runners;
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use benchmarks::stats::{geometric_mean, least, median};
+use benchmarks::table::Table;
+use benchmarks::table::Target::AtLeast;
+
+use super::render;
+use crate::options::Options;
+use loops::Loop;
+use runners::{Form, Runner, Runners};
+
+const RUNNERS: [(&str, Runner); 6] = [
+    ("serial", Runner::Serial),
+    ("laneway", Runner::Laneway),
+    ("par_iter", Runner::Rayon(Form::Items)),
+    ("2 chunks", Runner::Rayon(Form::Chunks(2))),
+    ("32 chunks", Runner::Rayon(Form::Chunks(32))),
+    ("512 chunks", Runner::Rayon(Form::Chunks(512))),
+];
+/// The serial work in one sample.
+const SAMPLE: Duration = Duration::from_millis(20);
+
+pub fn even(options: &Options) -> Result<String> {
+    compare(options, loops::even())
+}
+
+pub fn skewed(options: &Options) -> Result<String> {
+    compare(options, loops::skewed())
+}
+
+fn compare(options: &Options, loops: impl Iterator<Item = Loop>) -> Result<String> {
+    let runners = Runners::new(options.workers as usize)?;
+    let headings = RUNNERS.map(|(name, _)| name).into_iter();
+    let mut table = Table::new("loop", headings.chain(["vs best rayon"]));
+    for each in loops {
+        let once = median(runners.time(Runner::Serial, &each, 1)?);
+        let runs = options
+            .scaled((SAMPLE.as_secs_f64() * 1e6 / once) as usize)
+            .max(3);
+        let mut samples = RUNNERS.map(|_| Vec::new());
+        for round in 0..options.rounds {
+            for turn in (0..RUNNERS.len()).map(|turn| (round + turn) % RUNNERS.len()) {
+                let (name, runner) = RUNNERS[turn];
+                let times = runners.time(runner, &each, runs);
+                samples[turn].push(median(
+                    times.with_context(|| format!("{name} on {}", each.name))?,
+                ));
+                // The threads stop spinning before the next contender starts.
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+        let times = samples.map(median);
+        let [_, ours, rayon @ ..] = times;
+        table.row(each.name, times.into_iter().chain([least(rayon) / ours]));
+    }
+    let ratios = || table.column("vs best rayon");
+    let verdicts = [
+        AtLeast(1.0).judge(
+            "Against rayon's best form for each loop",
+            geometric_mean(ratios()),
+        ),
+        AtLeast(1.0).judge("The same, on the worst loop", least(ratios())),
+    ];
+    Ok(render(&table.with_means(), &verdicts))
+}
+
+/// The microseconds of each of so many `runs`, which follow an untimed one.
+fn timed(runs: usize, mut run: impl FnMut()) -> Vec<f64> {
+    run();
+    let time = |_| {
+        let start = Instant::now();
+        run();
+        start.elapsed().as_secs_f64() * 1e6
+    };
+    (0..runs).map(time).collect()
+}
