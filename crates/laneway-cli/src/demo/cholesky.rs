@@ -116,7 +116,7 @@ impl<T: Real + Into<f64>> Demo for Cholesky<T> {
 pub fn factor_file(session: &Session, input: &Path, tile: Option<usize>) -> Result<()> {
     let output = session.out.join("l.npy");
     run::protect([input], [output.clone(), session.trace_path()])?;
-    let factor = match npy::read(input)? {
+    let factor = match npy::read_for_arithmetic(input)? {
         Array::F32(a) => Array::F32(factor(session, input, a, tile)?),
         Array::F64(a) => Array::F64(factor(session, input, a, tile)?),
         Array::I32(a) => Array::F64(factor(session, input, a.mapv(f64::from), tile)?),
@@ -142,12 +142,7 @@ fn factor<T: Real + Into<f64>>(
 }
 
 fn square<T: Real + Into<f64>>(a: ArrayD<T>, input: &Path) -> Result<Array2<T>> {
-    let shape = a.shape();
-    ensure!(
-        matches!(shape, [m, n] if m == n),
-        "its shape is {shape:?}, not that of a square matrix"
-    );
-    let a: Array2<T> = a.into_dimensionality()?;
+    let a = data::square(a)?;
     let (mut not_finite, mut not_symmetric) = (None, None);
     let diagonal: Vec<f64> = a
         .diag()

@@ -1,6 +1,7 @@
-//! Made-up input that is the same on every run and every machine.
+//! The demos' input. What is made up is the same on every run and every machine.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use ndarray::{Array2, ArrayD};
 
 use crate::memory;
 use crate::npy::Dtype;
@@ -11,6 +12,16 @@ pub fn reserve(count: u64, dtype: Dtype, shape: &[usize]) -> Result<()> {
         "a demo of this size",
         dtype.size_of(shape)?.saturating_mul(count),
     )
+}
+
+/// A user's array as a square matrix.
+pub fn square<T>(a: ArrayD<T>) -> Result<Array2<T>> {
+    let shape = a.shape();
+    ensure!(
+        matches!(shape, [m, n] if m == n),
+        "its shape is {shape:?}, not that of a square matrix"
+    );
+    Ok(a.into_dimensionality()?)
 }
 
 /// A number from -1 to 1 that looks unrelated to those of nearby seeds and indices.

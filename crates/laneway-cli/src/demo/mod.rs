@@ -1,6 +1,7 @@
 //! `laneway demo`: workloads that make up their own input and check their own result.
 
 mod attention;
+mod cg;
 mod cholesky;
 mod data;
 mod fft;
@@ -33,11 +34,12 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = positive())]
     tile: Option<usize>,
 
-    /// For stencil: the number of time steps
+    /// For stencil: the number of time steps. For cg: the most iterations
     #[arg(long, value_name = "N", value_parser = positive())]
     steps: Option<usize>,
 
-    /// For cholesky: factor this matrix, and write the factor to DIR/l.npy
+    /// For cholesky: factor this matrix, and write the factor to DIR/l.npy. For cg: solve
+    /// with this matrix
     #[arg(long, value_name = "FILE.npy")]
     input: Option<PathBuf>,
 
@@ -63,6 +65,8 @@ enum Name {
     Attention,
     /// A batch of Fourier transforms, of a power of two in length
     Fft,
+    /// Conjugate gradients on A x = 1 as one loop, for your own matrix with --input
+    Cg,
 }
 
 trait Demo: Workload {
@@ -97,16 +101,20 @@ pub fn run(args: Args) -> Result<()> {
     };
     for (misplaced, message) in [
         (
-            input.is_some() && name != Name::Cholesky,
-            "only cholesky takes --input",
+            input.is_some() && !matches!(name, Name::Cholesky | Name::Cg),
+            "only cholesky and cg take --input",
         ),
         (
-            steps.is_some() && name != Name::Stencil,
-            "only stencil takes --steps",
+            steps.is_some() && !matches!(name, Name::Stencil | Name::Cg),
+            "only stencil and cg take --steps",
         ),
         (
             tile.is_some() && name == Name::Vector,
             "vector has no tiles, and takes no --tile",
+        ),
+        (
+            tile.is_some() && name == Name::Cg,
+            "cg picks its own grain, and takes no --tile",
         ),
     ] {
         if misplaced {
@@ -119,6 +127,7 @@ pub fn run(args: Args) -> Result<()> {
         (Name::Matmul, _) => show(&session, &mut matmul::Matmul::new(size, tile)?),
         (Name::Cholesky, None) => show(&session, &mut cholesky::Cholesky::new(size, tile)?),
         (Name::Cholesky, Some(input)) => cholesky::factor_file(&session, &input, tile),
+        (Name::Cg, input) => cg::solve(&session, input.as_deref(), size, steps),
         (Name::Stencil, _) => show(&session, &mut stencil::Stencil::new(size, tile, steps)?),
         (Name::Attention, _) => show(&session, &mut attention::Attention::new(size, tile)?),
     }

@@ -17,8 +17,17 @@ const HOST_ORDER: char = if cfg!(target_endian = "big") {
     '<'
 };
 
+/// What becomes of a file of NumPy's default integers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Int64 {
+    Refused,
+    AsF64,
+}
+
 pub struct Header {
     pub dtype: Dtype,
+    /// Whether the file has `int64` elements, which take the place of `f64` ones.
+    pub is_int64: bool,
     pub shape: Vec<usize>,
     pub fortran_order: bool,
     pub foreign_byte_order: bool,
@@ -27,7 +36,7 @@ pub struct Header {
 }
 
 impl Header {
-    pub fn read(input: &mut impl Read) -> Result<Self> {
+    pub fn read(input: &mut impl Read, int64: Int64) -> Result<Self> {
         let mut bytes = Vec::new();
         input.take(8).read_to_end(&mut bytes)?;
         ensure!(!bytes.is_empty(), "the file is empty");
@@ -67,7 +76,7 @@ impl Header {
             bytes: &bytes,
             at: text_start,
         }
-        .dictionary()
+        .dictionary(int64)
     }
 }
 
@@ -94,23 +103,24 @@ struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    fn dictionary(mut self) -> Result<Header> {
+    fn dictionary(mut self, int64: Int64) -> Result<Header> {
         let (mut descr, mut fortran_order, mut shape) = (None, None, None);
         self.expect("{")?;
         self.items("}", |cursor| {
             let key = cursor.string()?;
             cursor.expect(":")?;
             match key {
-                "descr" => descr = Some(cursor.descr()?),
+                "descr" => descr = Some(cursor.descr(int64)?),
                 "fortran_order" => fortran_order = Some(cursor.boolean()?),
                 "shape" => shape = Some(cursor.shape()?),
                 _ => bail!("byte {}: unknown key {key:?} in the header", cursor.at),
             }
             Ok(())
         })?;
-        let (dtype, foreign_byte_order) = descr.context("the header has no 'descr'")?;
+        let (dtype, is_int64, foreign_byte_order) = descr.context("the header has no 'descr'")?;
         Ok(Header {
             dtype,
+            is_int64,
             shape: shape.context("the header has no 'shape'")?,
             fortran_order: fortran_order.context("the header has no 'fortran_order'")?,
             foreign_byte_order,
@@ -118,14 +128,15 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    fn descr(&mut self) -> Result<(Dtype, bool)> {
+    fn descr(&mut self, int64: Int64) -> Result<(Dtype, bool, bool)> {
         ensure!(
             !self.eat("["),
             "it holds a structured array; save one field of it"
         );
         let descr = self.string()?;
         let code = descr.trim_start_matches(['<', '>', '=', '|']);
-        let dtype = Dtype::from_code(code).with_context(|| {
+        let is_int64 = code == "i8" && int64 == Int64::AsF64;
+        let dtype = Dtype::from_code(code).or(is_int64.then_some(Dtype::F64)).with_context(|| {
             format!(
                 "it holds {} ({descr:?}), and the types are float32, float64, int32 and uint32; \
                  convert it with .astype()",
@@ -134,6 +145,7 @@ impl<'a> Cursor<'a> {
         })?;
         Ok((
             dtype,
+            is_int64,
             descr.starts_with(['<', '>']) && !descr.starts_with(HOST_ORDER),
         ))
     }

@@ -15,16 +15,25 @@ use anyhow::{Context, Result, ensure};
 pub use array::Array;
 pub(crate) use array::with_array;
 pub use dtype::Dtype;
-use header::Header;
+use header::{Header, Int64};
 
 use crate::output;
 
 /// Reads an array, in C order and the host's byte order whatever the file's are.
 pub fn read(path: &Path) -> Result<Array> {
+    read_with(path, Int64::Refused)
+}
+
+/// The same, but `int64` elements become the nearest `f64`, as they do in NumPy's linear algebra.
+pub fn read_for_arithmetic(path: &Path) -> Result<Array> {
+    read_with(path, Int64::AsF64)
+}
+
+fn read_with(path: &Path, int64: Int64) -> Result<Array> {
     let open_and_decode = || {
         let file = File::open(path)?;
         let metadata = file.metadata()?;
-        decode(file, metadata.is_file().then_some(metadata.len()))
+        decode(file, metadata.is_file().then_some(metadata.len()), int64)
     };
     open_and_decode().with_context(|| format!("cannot read {}", path.display()))
 }
@@ -38,8 +47,8 @@ pub fn write(path: &Path, array: &Array) -> Result<()> {
 }
 
 /// `file_len`, where known, exposes a cut file before any memory is set aside for it.
-fn decode(mut input: impl Read, file_len: Option<u64>) -> Result<Array> {
-    let header = Header::read(&mut input)?;
+fn decode(mut input: impl Read, file_len: Option<u64>, int64: Int64) -> Result<Array> {
+    let header = Header::read(&mut input, int64)?;
     let needed = header.dtype.size_of(&header.shape)?;
     let check_len = |found: u64| {
         ensure!(
@@ -68,6 +77,9 @@ fn decode(mut input: impl Read, file_len: Option<u64>) -> Result<Array> {
     if header.foreign_byte_order {
         let elements = array.bytes_mut().chunks_exact_mut(header.dtype.size());
         elements.for_each(<[u8]>::reverse);
+    }
+    if let (true, Array::F64(a)) = (header.is_int64, &mut array) {
+        a.mapv_inplace(|bits| bits.to_bits().cast_signed() as f64);
     }
     if header.fortran_order {
         with_array!(&mut array, a => *a = a.t().as_standard_layout().into_owned());

@@ -55,7 +55,7 @@ fn writes_the_bytes_that_numpy_writes() {
 fn reads_headers_of_other_writers() {
     let bytes = with_header(r#"{"shape":(2L,1L),"fortran_order":False,"descr":"=i4"}"#);
     let expected = Array::I32(ArrayD::zeros(vec![2, 1]));
-    assert_eq!(decode(&bytes[..], None).unwrap(), expected);
+    assert_eq!(decode(&bytes[..], None, Int64::Refused).unwrap(), expected);
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn refuses_impossible_shapes() {
     ] {
         let text = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}");
         let bytes = with_header(&text);
-        let error = decode(&bytes[..], Some(bytes.len() as u64)).unwrap_err();
+        let error = decode(&bytes[..], Some(bytes.len() as u64), Int64::Refused).unwrap_err();
         assert!(error.to_string().contains(cause), "{shape}: {error}");
     }
 }
@@ -95,7 +95,9 @@ fn a_file_cut_anywhere_says_where() {
     let bytes = fs::read(sample("version2.npy")).unwrap();
     for len in 1..bytes.len() {
         for known_len in [None, Some(len as u64)] {
-            let error = decode(&bytes[..len], known_len).unwrap_err().to_string();
+            let error = decode(&bytes[..len], known_len, Int64::Refused)
+                .unwrap_err()
+                .to_string();
             assert!(
                 error.contains(&format!("cut short at byte {len}")),
                 "{error}"
@@ -111,7 +113,7 @@ fn a_damaged_header_never_panics_or_claims_more_than_the_file_holds() {
         for byte in *b"\x00\xff'\"(),9{}[ " {
             let mut bytes = clean.clone();
             bytes[at] = byte;
-            if let Ok(array) = decode(&bytes[..], Some(bytes.len() as u64)) {
+            if let Ok(array) = decode(&bytes[..], Some(bytes.len() as u64), Int64::Refused) {
                 assert!(array.bytes().len() < bytes.len());
             }
         }

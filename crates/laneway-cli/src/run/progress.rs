@@ -48,8 +48,11 @@ fn draw(line: &str) {
 }
 
 fn line(ended: u64, total: u64, elapsed: Duration) -> String {
+    if total == 0 {
+        return format!("{ended} tasks, {:.1} s", elapsed.as_secs_f64());
+    }
     let ended = ended.min(total);
-    let bar = "#".repeat((ended * BAR_WIDTH as u64 / total.max(1)) as usize);
+    let bar = "#".repeat((ended * BAR_WIDTH as u64 / total) as usize);
     format!(
         "[{bar:BAR_WIDTH$}] {ended}/{total} tasks, {:.1} s",
         elapsed.as_secs_f64()

@@ -25,6 +25,7 @@ const MAX_LISTED_FAILURES: usize = 5;
 
 /// Tasks, and the data that they borrow.
 pub trait Workload {
+    /// Zero if only the run will tell.
     fn tasks(&self) -> u64;
 
     /// The devices that single tasks ask for, whatever `--device` says.

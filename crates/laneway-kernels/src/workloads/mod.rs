@@ -14,12 +14,14 @@
 //! # Ok::<(), laneway::Error>(())
 //! ```
 
+mod cg;
 mod cholesky;
 mod diamond;
 mod matmul;
 mod stencil;
 mod target;
 
+pub use cg::{ConjugateGradients, Stop};
 pub use cholesky::cholesky;
 pub use diamond::diamond;
 pub use matmul::matmul;

@@ -16,11 +16,16 @@ fn every_listed_demo_passes_its_check_at_awkward_sizes() {
             "cholesky",
             "stencil",
             "attention",
-            "fft"
+            "fft",
+            "cg"
         ]
     );
     for name in names {
-        let tile = if name == "vector" { "" } else { "--tile 8" };
+        let tile = if ["vector", "cg"].contains(&name) {
+            ""
+        } else {
+            "--tile 8"
+        };
         for (size, mode) in [(1, "graph"), (2, "stream"), (29, "stream"), (29, "graph")] {
             let report = folder.succeed(&format!("demo {name} --size {size} {tile} --mode {mode}"));
             assert_mentions(&report, &["check passed", "trace.lane"]);

@@ -1,5 +1,6 @@
 //! `laneway run` and `laneway demo`, as a user runs them.
 
+mod cg;
 mod chip;
 mod demos;
 mod failures;
