@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ndarray::Dimension;
 use smallvec::SmallVec;
 
+use super::inherited::{Estate, Inherited, Restore};
 use super::{MAX_RANK, Region, Span, Tensor};
 use crate::task::Owner;
 use crate::{Error, ErrorKind};
@@ -122,6 +124,9 @@ pub struct Buffers {
     pub(crate) owner: Owner,
     /// Unlike the owner, it never wraps.
     identity: u64,
+    /// The buffers with indices below `first` are its host's.
+    inherited: Inherited,
+    first: u32,
     entries: Vec<Buffer>,
     vacant: Vec<u32>,
     added: u32,
@@ -132,19 +137,40 @@ impl Buffers {
         Self {
             owner: Owner::new(),
             identity: new_id(),
+            inherited: Inherited::nothing(),
+            first: 0,
             entries: Vec::new(),
             vacant: Vec::new(),
             added: 0,
         }
     }
 
-    /// A table for a subgraph, in which this one's handles are valid too.
-    pub(crate) fn inherit(&self) -> Self {
-        Self {
-            owner: Owner::new(),
-            identity: new_id(),
-            ..self.clone()
-        }
+    /// Calls `build` with a table for a subgraph, in which this one's handles are valid too.
+    /// It must [settle](Self::settle) that table in order to keep it.
+    pub(crate) fn bequeath<R>(&mut self, build: impl FnOnce(Self) -> R) -> R {
+        let (first, added) = (self.len(), self.added);
+        let estate = Arc::new(Estate::new(std::mem::replace(self, Self::new())));
+        let inherited = Inherited::Open(estate.clone());
+        let _restore = Restore {
+            place: self,
+            estate: Some(estate),
+        };
+        build(Self {
+            inherited,
+            first,
+            added,
+            ..Self::new()
+        })
+    }
+
+    /// Of its host's buffers, keeps those that it was asked for.
+    pub(crate) fn settle(&mut self) {
+        self.inherited.settle();
+    }
+
+    /// The lowest index that is not its host's.
+    pub(crate) fn first(&self) -> u32 {
+        self.first
     }
 
     pub(crate) fn identity(&self) -> u64 {
@@ -159,7 +185,7 @@ impl Buffers {
         }
     }
 
-    /// Each buffer's memory, by its id.
+    /// The memory of each buffer that is not its host's, by its id.
     pub(crate) fn memories(&self) -> impl Iterator<Item = (u64, Memory)> {
         self.entries
             .iter()
@@ -168,7 +194,7 @@ impl Buffers {
 
     /// Puts other memory behind the handles of those buffers that `memories` has.
     pub(crate) fn refresh(&mut self, memories: &HashMap<u64, Memory>) {
-        for buffer in &mut self.entries {
+        for buffer in self.inherited.settled_mut().chain(&mut self.entries) {
             memories
                 .get(&buffer.id)
                 .inspect(|&memory| buffer.memory.clone_from(memory));
@@ -177,7 +203,8 @@ impl Buffers {
 
     /// Adds `memory`, which holds `T`s along the axes of a `D`.
     pub(crate) fn add<T, D: Dimension>(&mut self, memory: Memory) -> Tensor<T, D> {
-        let fresh = u32::try_from(self.entries.len()).expect("fewer than 2^32 tensors");
+        let fresh = self.len();
+        assert!(fresh < u32::MAX, "fewer than 2^32 tensors");
         let key = Key {
             id: new_id(),
             index: self.vacant.pop().unwrap_or(fresh),
@@ -190,7 +217,7 @@ impl Buffers {
             memory,
         };
         self.added = self.added.wrapping_add(1);
-        match self.entries.get_mut(key.index as usize) {
+        match self.entries.get_mut((key.index - self.first) as usize) {
             Some(vacant) => *vacant = buffer,
             None => self.entries.push(buffer),
         }
@@ -199,18 +226,18 @@ impl Buffers {
 
     /// Makes every handle to a buffer invalid.
     pub(crate) fn close(&mut self, index: u32) {
-        self.entries[index as usize].id = CLOSED;
+        self.entries[(index - self.first) as usize].id = CLOSED;
         self.vacant.push(index);
     }
 
     /// Puts other memory behind a buffer's handles.
     pub(crate) fn replace(&mut self, index: u32, memory: Memory) {
-        self.entries[index as usize].memory = memory;
+        self.entries[(index - self.first) as usize].memory = memory;
     }
 
     #[inline]
     pub(crate) fn get(&self, key: Key) -> Result<&Buffer, Error> {
-        match self.entries.get(key.index as usize) {
+        match self.find(key.index) {
             Some(buffer) if buffer.id == key.id => Ok(buffer),
             _ => Err(self.invalid(key)),
         }
@@ -218,11 +245,18 @@ impl Buffers {
 
     #[inline]
     pub(crate) fn at(&self, index: u32) -> &Buffer {
-        &self.entries[index as usize]
+        self.find(index)
+            .expect("the index is of a handle that was checked")
+    }
+
+    #[inline]
+    pub(super) fn find(&self, index: u32) -> Option<&Buffer> {
+        let own = self.entries.get(index.wrapping_sub(self.first) as usize);
+        own.or_else(|| self.inherited.get(index))
     }
 
     pub(crate) fn len(&self) -> u32 {
-        self.entries.len() as u32
+        self.first + self.entries.len() as u32
     }
 
     #[cold]

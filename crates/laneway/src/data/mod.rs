@@ -19,6 +19,7 @@ mod buffers;
 mod claims;
 mod division;
 mod domain;
+mod inherited;
 mod lend;
 mod lists;
 mod owned;

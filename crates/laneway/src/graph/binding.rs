@@ -75,7 +75,7 @@ impl<'a> BoundGraph<'a, '_> {
             graph.is_rebound = true;
             graph.nodes.works.locate(buffers)?;
             if !graph.guests.is_empty() {
-                graph.guests.locate(buffers)?;
+                graph.guests.locate(buffers.memories().collect())?;
             }
             graph.is_rebound = is_rebound;
         }

@@ -31,7 +31,7 @@ pub struct GraphBuilder<'env> {
     pub(super) is_nested: bool,
     /// For the last task of each use of a subgraph, the first, which is where edges to it go.
     pub(super) beginnings: Sparse<u32>,
-    inference: Inference,
+    pub(super) inference: Inference,
     pub(super) groups: Groups,
     pub(super) claims: Claims,
     earlier: Vec<TaskRef>,
@@ -172,7 +172,9 @@ impl<'env> GraphBuilder<'env> {
             let message = "a subgraph's builder cannot make a graph of its own";
             return Err(Error::new(ErrorKind::InvalidHandle, message));
         }
-        self.freeze()
+        let mut graph = self.freeze()?;
+        graph.declared.find_needs();
+        Ok(graph)
     }
 
     pub(super) fn freeze(mut self) -> Result<Graph<'env>, Error> {

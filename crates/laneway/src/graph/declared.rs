@@ -27,13 +27,18 @@ pub(super) struct Declared {
 
 impl Declared {
     pub fn add(&mut self, task: u32, claims: &[Claim]) {
-        for claim in claims {
+        self.claims
+            .extend(claims.iter().map(|&claim| (task, claim)));
+    }
+
+    /// For a finished graph. Nothing is bound to a subgraph but through its host.
+    pub fn find_needs(&mut self) {
+        for (_, claim) in &self.claims {
             let index = claim.buffer as usize;
             self.needs
                 .resize(self.needs.len().max(index + 1), Needs::default());
             self.needs[index].writable |= claim.writes();
             self.needs[index].same_strides |= claim.rearranged;
-            self.claims.push((task, *claim));
         }
     }
 

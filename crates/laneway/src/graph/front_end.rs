@@ -7,15 +7,18 @@ use super::{Graph, GraphBuilder};
 use crate::data::{Buffers, Owned};
 use crate::device::Call;
 use crate::front_end::{FrontEnd, Permit};
+use crate::infer::Inference;
 use crate::task::{Interner, TaskRef};
 use crate::work::{Class, Draft};
 use crate::{Error, Subgraph, Task, TaskId, Tensor};
 
 impl GraphBuilder<'_> {
-    /// A builder that also accepts the handles of `outer`. It can only become a guest there.
-    pub(super) fn within(outer: &Buffers) -> Self {
+    /// A builder with `buffers` that were [bequeathed](Buffers::bequeath). It can only become a
+    /// guest of their host.
+    pub(super) fn within(buffers: Buffers) -> Self {
         let mut builder = Graph::builder();
-        (builder.graph.buffers, builder.is_nested) = (outer.inherit(), true);
+        builder.inference = Inference::starting_at(buffers.first());
+        (builder.graph.buffers, builder.is_nested) = (buffers, true);
         builder
     }
 

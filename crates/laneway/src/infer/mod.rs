@@ -7,6 +7,8 @@ mod region_map;
 mod tests;
 mod turn_map;
 
+use std::collections::BTreeMap;
+
 use region_map::RegionMap;
 use turn_map::{TurnMap, plain_mode};
 
@@ -56,10 +58,20 @@ macro_rules! with_map {
 /// The region maps of all buffers of a stream or graph.
 #[derive(Default)]
 pub(crate) struct Inference {
+    /// Those from the index `first` on. A subgraph uses few of its host's, which lie below.
     maps: Vec<AnyMap>,
+    first: u32,
+    inherited: BTreeMap<u32, AnyMap>,
 }
 
 impl Inference {
+    pub fn starting_at(first: u32) -> Self {
+        Self {
+            first,
+            ..Self::default()
+        }
+    }
+
     /// Notes the claims of `task`, and appends the tasks that they conflict with to `earlier`.
     #[inline(never)]
     pub fn record(
@@ -74,7 +86,10 @@ impl Inference {
                 continue;
             }
             // Vectors and matrices are tested for first, and with no other work, as most are.
-            match self.maps.get_mut(claim.buffer as usize) {
+            match self
+                .maps
+                .get_mut(claim.buffer.wrapping_sub(self.first) as usize)
+            {
                 Some(AnyMap::Vector(map)) if claim.is_ordered() => {
                     map.record(task, claim.region(), claim.writes(), fate, earlier)
                 }
@@ -121,25 +136,33 @@ impl Inference {
 
     /// Forgets a buffer. When the tasks appended to `last` have ended, all of its users have.
     pub fn close(&mut self, buffer: u32, last: &mut Vec<TaskRef>) {
-        if let Some(map) = self.maps.get_mut(buffer as usize) {
+        if let Some(map) = self.maps.get_mut((buffer - self.first) as usize) {
             with_map!(std::mem::take(map), |map| map.last_users(last));
         }
     }
 
     #[inline]
     fn map(&mut self, claim: &Claim) -> &mut AnyMap {
-        let index = claim.buffer as usize;
-        if matches!(self.maps.get(index), None | Some(AnyMap::Unused)) {
-            self.open(index, claim.rank);
+        let map = match claim.buffer.checked_sub(self.first).map(|own| own as usize) {
+            None => self.inherited.entry(claim.buffer).or_default(),
+            Some(index) => {
+                if index >= self.maps.len() {
+                    self.maps.resize_with(index + 1, AnyMap::default);
+                }
+                &mut self.maps[index]
+            }
+        };
+        if matches!(map, AnyMap::Unused) {
+            map.open(claim.rank);
         }
-        &mut self.maps[index]
+        map
     }
+}
 
+impl AnyMap {
     #[cold]
-    fn open(&mut self, index: usize, rank: u8) {
-        self.maps
-            .resize_with(self.maps.len().max(index + 1), AnyMap::default);
-        self.maps[index] = match rank {
+    fn open(&mut self, rank: u8) {
+        *self = match rank {
             0 | 1 => AnyMap::Vector(RegionMap::new()),
             2 => AnyMap::Matrix(RegionMap::new()),
             3 => AnyMap::Cube(RegionMap::new()),

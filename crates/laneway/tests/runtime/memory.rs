@@ -85,7 +85,7 @@ fn a_flight_recorder_takes_no_more_memory_for_a_longer_run() {
 }
 
 #[test]
-fn branches_and_loops_take_memory_in_proportion_to_their_number() {
+fn subgraphs_take_memory_in_proportion_to_their_number() {
     use laneway::Submit;
 
     child::alone(|| {
@@ -93,7 +93,13 @@ fn branches_and_loops_take_memory_in_proportion_to_their_number() {
             let peak = |count| {
                 let usage = measure(|| {
                     run_as!(mode, runtime(1), |to| (0..count).try_for_each(|_| {
-                        to.branch("if", (), |()| true, |_| Ok(()))?;
+                        let value = to.own_value(0);
+                        let add = |g: &mut laneway::GraphBuilder<'_>| {
+                            g.task("add", value.update(), |n| *n += 1).map(drop)
+                        };
+                        let recorded = to.record(add)?;
+                        to.replay("again", &recorded)?;
+                        to.branch("if", (), |()| true, add)?;
                         to.repeat("loop", |_| Ok(()), (), |()| true).map(drop)
                     }))
                     .unwrap();

@@ -92,21 +92,24 @@ fn record_with<'env>(
     passes: Passes,
     body: impl FnOnce(&mut GraphBuilder<'env>) -> Result<(), Error>,
 ) -> Result<Subgraph, Error> {
-    let outer = &*host.parts(Permit(())).0;
-    let mut inner = GraphBuilder::within(outer);
-    let owner = inner.graph.buffers.identity();
-    body(&mut inner)?;
-    // Another builder may hold pointers that the claims below would not cover.
-    if inner.graph.buffers.identity() != owner {
-        return Err(Error::new(
-            ErrorKind::InvalidHandle,
-            "a subgraph's builder was replaced",
-        ));
-    }
-    let graph = inner.freeze()?;
+    let graph = host.parts(Permit(())).0.bequeath(|buffers| {
+        let identity = buffers.identity();
+        let mut inner = GraphBuilder::within(buffers);
+        body(&mut inner)?;
+        // Another builder may hold pointers that the claims below would not cover.
+        if inner.graph.buffers.identity() != identity {
+            return Err(Error::new(
+                ErrorKind::InvalidHandle,
+                "a subgraph's builder was replaced",
+            ));
+        }
+        let mut graph = inner.freeze()?;
+        graph.buffers.settle();
+        Ok(graph)
+    })?;
     let claims = graph.declared.claims.iter().map(|&(_, claim)| claim);
     let shared = claims
-        .filter(|claim| outer.get(graph.buffers.key(claim.buffer)).is_ok())
+        .filter(|claim| claim.buffer < graph.buffers.first())
         .collect();
     adopt(host, graph, shared, Vec::new(), passes)
 }
@@ -134,25 +137,26 @@ fn adopt<'env>(
     }
 
     let (buffers, kernels, guests) = host.parts(Permit(()));
-    // A loop or a branch has one use. A value for it would only be copied into every later guest.
-    if matches!(passes, Passes::Once) {
-        let hidden: Tensor<(), Ix0> =
-            buffers.add(Memory::new(std::ptr::dangling::<()>(), &[], &[], true));
-        let mut own = Claims::default();
-        own.gather(&hidden.update(), buffers)?;
-        claims.extend(own.list());
-    }
+    let hidden: Tensor<(), Ix0> =
+        buffers.add(Memory::new(std::ptr::dangling::<()>(), &[], &[], true));
+    let mut own = Claims::default();
+    own.gather(&hidden.update(), buffers)?;
+    claims.extend(own.list());
     let id = graph.buffers.identity();
 
     let names = graph.kernels.names().since(0);
     let new_ids: Vec<_> = names.iter().map(|name| kernels.id(name)).collect();
+    let linked = links
+        .iter()
+        .map(|link| (link.outer.id(), buffers.at(link.outer.index).memory.clone()))
+        .collect();
     let is_stale = !links.is_empty() || graph.is_rebound;
     let family = std::mem::take(&mut graph.guests);
     // SAFETY: both front ends drop their guests within `'env`.
     family.add(Box::new(unsafe { Guest::new(id, graph, links, passes) }))?;
     let mut family = family;
     if is_stale {
-        family.locate(buffers)?;
+        family.locate(linked)?;
     }
     for mut guest in family.into_guests() {
         guest.nodes.renumber_kernels(&new_ids);

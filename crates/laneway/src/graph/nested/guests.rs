@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::Solo;
 use super::guest::Guest;
 use super::ledger::Ledger;
-use crate::data::Buffers;
+use crate::data::Memory;
 use crate::graph::nodes::Nodes;
 use crate::profile::Recording;
 use crate::sched::{Ready, Retired, Tasks};
@@ -81,16 +81,19 @@ impl Guests {
         })
     }
 
-    /// Points every guest to the memory in `outer`, or to the parts of it that its links name.
-    pub(in crate::graph) fn locate(&mut self, outer: &Buffers) -> Result<(), Error> {
-        let mut memories: HashMap<_, _> = outer.memories().collect();
+    /// Points every guest to these `memories`, which go by the ids of their buffers, or to the parts
+    /// of them that its links name.
+    pub(in crate::graph) fn locate(
+        &mut self,
+        mut memories: HashMap<u64, Memory>,
+    ) -> Result<(), Error> {
         for page in (0..self.pages.count()).rev() {
             let Some(Page::First(guest)) = self.pages.get_mut(page) else {
                 continue;
             };
             for link in &guest.links {
                 // A link to a buffer from further out waits until that is in sight.
-                if let Some(memory) = memories.get(&link.outer).map(&link.find) {
+                if let Some(memory) = memories.get(&link.outer.id()).map(&link.find) {
                     memories.insert(link.inner, memory);
                 }
             }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use ndarray::Dimension;
 
-use crate::data::{Buffers, Claims, Memory};
+use crate::data::{Buffers, Claims, Key, Memory};
 use crate::{Error, Graph, Tensor};
 
 /// Joins the tensors of a graph that is being [embedded](crate::Submit::embed) to outer ones.
@@ -15,10 +15,10 @@ pub struct Links<'a, 'env> {
     pub(super) links: Vec<Link>,
 }
 
-/// An inner buffer that is a part of an outer one. Both go by their ids.
+/// An inner buffer that is a part of an outer one. The inner one goes by its id.
 pub(super) struct Link {
     pub inner: u64,
-    pub outer: u64,
+    pub outer: Key,
     pub find: Box<dyn Fn(&Memory) -> Memory + Send>,
 }
 
@@ -42,7 +42,7 @@ impl Links<'_, '_> {
             .add_link(outer, needs.writable, needs.same_strides, self.outer)?;
         self.links.push(Link {
             inner: inner.key.id(),
-            outer: outer.key.id(),
+            outer: outer.key,
             find: Box::new(find),
         });
         Ok(())

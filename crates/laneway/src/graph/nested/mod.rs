@@ -5,8 +5,7 @@
 //! use, which both claim all that the guest touches:
 //!
 //! 1. The *gate* stays unfinished while the guest runs, so those claims cover the guest's tasks.
-//! 2. If it can have several uses, the claims include a write of a hidden value of the guest's own,
-//!    so that they never overlap.
+//! 2. The claims include a write of a hidden value of the guest's own, so that uses never overlap.
 //! 3. The task after the gate is there for the trace, in which it follows the guest's last tasks.
 
 mod compose;
