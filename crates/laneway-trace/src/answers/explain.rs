@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::overhead::LONG_GAP;
-use crate::analysis::{Analysis, Caveat, Edge, EdgeKind, LaneTimeline, Outcome, Region, Task};
+use crate::analysis::{Analysis, Caveat, Edge, EdgeKind, Outcome, Region, Task};
 use crate::text::{Printable, Table, counted, paragraph};
 use crate::{AccessMode, Nanos};
 
@@ -115,51 +115,6 @@ impl Analysis<'_> {
                     .filter(|later| !was_read || later.mode != AccessMode::Read)
                     .find_map(|later| earlier.region.intersection(&later.region))
             })
-    }
-
-    /// How occupied the cores that could have run `task` were, from `since` to its start.
-    fn occupancy(&self, task: Task<'_>, since: Nanos) -> f64 {
-        let (Some(start), Some((own, _))) = (task.start(), task.spans().next()) else {
-            return 0.0;
-        };
-        let busy_before = self.derived.busy_before.get_or_init(|| {
-            let running_totals = |lane: &LaneTimeline| {
-                let totals = lane.spans().iter().scan(Nanos::ZERO, |total, span| {
-                    *total += span.duration() + self.task_overhead();
-                    Some(*total)
-                });
-                std::iter::once(Nanos::ZERO).chain(totals).collect()
-            };
-            self.lanes().iter().map(running_totals).collect()
-        });
-        let last_submission = self
-            .submitted
-            .last()
-            .and_then(|stamp| stamp.get())
-            .unwrap_or_default();
-        let (mut cores, mut busy) = (0, Nanos::ZERO);
-        for (lane, before) in self.lanes().iter().zip(busy_before) {
-            if (lane.lane().role, lane.lane().core_type) != (own.lane().role, own.lane().core_type)
-            {
-                continue;
-            }
-            let spans = lane.spans();
-            let end = spans.partition_point(|span| span.start < start);
-            let first = spans[..end].partition_point(|span| span.end <= since);
-            let mut occupied = before[end] - before[first];
-            if first < end {
-                occupied = occupied - (since - spans[first].start) - (spans[end - 1].end - start);
-            }
-            if self
-                .caller()
-                .is_some_and(|caller| caller.lane() == lane.lane())
-            {
-                occupied += last_submission.min(start) - since;
-            }
-            cores += 1;
-            busy += occupied.min(start - since);
-        }
-        busy.per(cores).share_of(start - since)
     }
 }
 

@@ -19,6 +19,7 @@ mod critical_path;
 mod diff;
 mod explain;
 mod kernels;
+mod occupancy;
 mod order;
 mod overhead;
 mod parallelism;
@@ -50,6 +51,5 @@ pub(crate) struct Derived {
     chains: OnceLock<Vec<Nanos>>,
     task_overhead: OnceLock<Nanos>,
     submission: OnceLock<overhead::Submission>,
-    /// For each lane, the kernel time before each of its spans, and in all.
-    busy_before: OnceLock<Vec<Vec<Nanos>>>,
+    pools: OnceLock<Vec<occupancy::Pool>>,
 }

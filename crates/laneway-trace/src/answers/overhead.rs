@@ -25,6 +25,9 @@ pub(super) struct Submission {
     pub costs: Vec<Nanos>,
     pub typical: Nanos,
     pub total: Nanos,
+    /// The time in which it waited for a slot or for memory. Below level 4 this is only the part
+    /// that the trace proves: the caller ran a kernel, and was not waiting for data.
+    pub held: Nanos,
 }
 
 impl<'t> Analysis<'t> {
@@ -117,7 +120,7 @@ impl<'t> Analysis<'t> {
             if self.trace.run.mode == Mode::Graph {
                 return Submission::default();
             }
-            let mut costs = self.submission_intervals();
+            let (mut costs, held) = self.submission_intervals();
             let mut samples: Vec<_> = costs
                 .iter()
                 .copied()
@@ -129,12 +132,14 @@ impl<'t> Analysis<'t> {
                 typical,
                 total: costs.iter().copied().sum(),
                 costs,
+                held,
             }
         })
     }
 
-    /// The time from each submission to the next, less the waits and kernels known to lie in it.
-    fn submission_intervals(&self) -> Vec<Nanos> {
+    /// The time from each submission to the next, less the waits and kernels known to lie in it;
+    /// and [`Submission::held`].
+    fn submission_intervals(&self) -> (Vec<Nanos>, Nanos) {
         let kernels = self.caller().map_or(&[][..], LaneTimeline::spans).iter();
         let overhead = self.task_overhead();
         let mut kernels = kernels
@@ -144,7 +149,7 @@ impl<'t> Analysis<'t> {
             .orchestrator_phases([Phase::WaitForRoom, Phase::WaitForData])
             .peekable();
         let mut data_waits = self.survey.waits.iter().zip(&self.wait_ends).peekable();
-        let mut previous = None;
+        let (mut previous, mut held) = (None, Nanos::ZERO);
         let intervals = self.submitted.iter().enumerate().map(|(task, &submitted)| {
             let Some(end) = submitted.get() else {
                 return Nanos::ZERO;
@@ -161,10 +166,12 @@ impl<'t> Analysis<'t> {
             let waiting = from_fn(|| waits.next_if(|wait| wait.0 < end))
                 .map(within)
                 .sum();
-            // The caller runs kernels while it waits, so the two overlap.
+            // The caller runs kernels while it waits, so the two overlap. Any wait for data ended
+            // before `start`, so what is left is a wait for room.
+            held += helping.max(waiting);
             end - start - helping.max(waiting)
         });
-        intervals.collect()
+        (intervals.collect(), held)
     }
 
     /// Below level 4 a wait for room leaves no record. It shows as a long interval that began with

@@ -244,6 +244,8 @@ impl Report {
             };
             let submitting = if core.submitting == Nanos::ZERO {
                 "-".into()
+            } else if self.run.level < 4 {
+                format!("~{submitting}")
             } else {
                 submitting
             };
@@ -292,9 +294,17 @@ impl Report {
                 .iter()
                 .copied()
                 .fold(self.cores.len() as f64, f64::max);
-            let bar = |value: &f64| BARS[((value / top * 8.0 + 0.9) as usize).min(8)];
+            // Under a tall peak, an even scale could not show whether the cores had enough to do.
+            let is_steep = top > 4.0 * self.cores.len() as f64;
+            let scale = |value: f64| if is_steep { value.ln_1p() } else { value };
+            let bar = |&value| BARS[((scale(value) / scale(top) * 8.0 + 0.9) as usize).min(8)];
             let bars: String = values.iter().map(bar).collect();
-            writeln!(f, "{label}|{bars}| 0 to {}", Count(top.round() as u64))
+            let note = if is_steep { ", log" } else { "" };
+            writeln!(
+                f,
+                "{label}|{bars}| 0 to {}{note}",
+                Count(top.round() as u64)
+            )
         };
         let slices = &self.parallelism.slices;
         strip(

@@ -12,6 +12,8 @@ use crate::{CoreType, Mode, Nanos, Phase};
 const DECISIVE: f64 = 0.75;
 /// Tasks are too small when each costs this much of its own length to submit and schedule.
 const COSTLY: f64 = 1.0 / 3.0;
+/// Waits for room are worth a mention once they are known to take this much of the wall time.
+const HELD: f64 = 0.05;
 
 /// What limits a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +76,12 @@ pub struct Verdict {
     pub mean_kernel: Nanos,
     /// What submitting and scheduling a task typically costs.
     pub task_cost: Nanos,
+    /// The orchestrator's own time.
+    submitting: Nanos,
+    /// The time for which it is known to have waited for room.
+    held: Nanos,
+    /// Whether `held` is all of that time, and `submitting` none of it.
+    waits_are_recorded: bool,
 }
 
 impl Analysis<'_> {
@@ -108,6 +116,9 @@ impl Analysis<'_> {
             submission_is_estimate: self.submission_is_hidden(),
             mean_kernel: all_work.per(kernels),
             task_cost: self.task_overhead() + submitting.unwrap_or_default(),
+            submitting: self.submission().total,
+            held: self.submission().held,
+            waits_are_recorded: self.trace.run.level >= 4,
         };
         verdict.bound = verdict.decide(kernels).ok_or(Caveat::NoDependencies)?;
         Ok(verdict)
@@ -155,6 +166,23 @@ impl Verdict {
     /// The least time in which these cores can do their work.
     pub fn work_per_core(&self) -> Nanos {
         self.work.per(self.cores as usize)
+    }
+
+    fn cure_for_late_tasks(&self) -> String {
+        let held = self.held.share_of(self.wall);
+        if self.waits_are_recorded && self.held > self.submitting && held >= HELD {
+            format!(
+                "The orchestrator waits for room for {:.0}% of the run: raise `heap_limit` or \
+                 `ring_size`.",
+                held * 100.0
+            )
+        } else if !self.waits_are_recorded && held >= HELD {
+            "The orchestrator often waits for room: raise `heap_limit` or `ring_size`. Level 4 \
+             tells its waits from its own work."
+                .into()
+        } else {
+            "Move work from the orchestrator into tasks, or wait for results less often.".into()
+        }
     }
 
     fn decide(&self, kernels: usize) -> Option<Bound> {
@@ -219,12 +247,21 @@ impl fmt::Display for Verdict {
             Bound::Cores => {
                 write!(f, "Kernels keep {cores} busy for {busy} of the {wall} run")?;
                 match self.critical_path {
-                    Some(path) => write!(
-                        f,
-                        ", while the critical path is only {path}. The work could occupy about \
-                         {}: add cores, or speed up the largest kernels.",
-                        counted(work.share_of(path).round().max(2.0) as u64, "core"),
-                    ),
+                    Some(path) => {
+                        // The orchestrator is a chain too.
+                        let most = work.share_of(path.max(self.submitting)).round() as u64;
+                        write!(
+                            f,
+                            ", while the critical path is only {path}. The work could occupy \
+                             about {}{}: add cores, or speed up the largest kernels.",
+                            counted(most.max(2), "core"),
+                            if self.submitting > path {
+                                " before submission holds them back"
+                            } else {
+                                ""
+                            },
+                        )
+                    }
                     None => f.write_str(
                         ". Speed up the largest kernels; whether more cores would help depends \
                          on the dependencies, which were not captured.",
@@ -236,14 +273,14 @@ impl fmt::Display for Verdict {
                 write!(
                     f,
                     "Tasks arrive so slowly that unlimited cores would still need {}{submission}, \
-                     {} of the {wall} run, and kernels keep {cores} busy for only {busy}. Move \
-                     work from the orchestrator into tasks, or wait for results less often.",
+                     {} of the {wall} run, and kernels keep {cores} busy for only {busy}. {}",
                     if self.submission_is_estimate {
                         "an estimated "
                     } else {
                         ""
                     },
                     of_wall(submission),
+                    self.cure_for_late_tasks(),
                 )
             }
             Bound::SmallTasks => write!(

@@ -17,7 +17,7 @@ pub(super) fn blocks<'a>(analysis: &'a Analysis<'a>) -> impl Iterator<Item = Pac
         let end = analysis.tasks().len().min(first + TASKS_PER_BLOCK);
         let mut shared = None;
         for task in (first..end).map(|index| analysis.task(index as u32)) {
-            // Explaining looks at every lane, and without dependencies always ends the same way.
+            // Without dependencies, explaining always ends the same way.
             if !analysis.has_dependencies() && task.outcome() == Outcome::Done {
                 let story = shared.get_or_insert_with(|| analysis.explain(task));
                 block.add(analysis, task, story);

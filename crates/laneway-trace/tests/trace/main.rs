@@ -5,6 +5,7 @@ mod export;
 mod file;
 mod inference;
 mod nonsense;
+mod occupancy;
 mod sample;
 mod script;
 mod verdict;

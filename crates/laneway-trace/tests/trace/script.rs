@@ -35,6 +35,11 @@ impl Script {
         self
     }
 
+    pub fn at_level(mut self, level: u8) -> Self {
+        self.run.level = level;
+        self
+    }
+
     pub fn push(&mut self, chunk: Chunk<'_>) -> &mut Self {
         self.builder.push(&chunk);
         self

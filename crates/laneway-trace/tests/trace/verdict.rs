@@ -3,7 +3,7 @@
 use laneway_trace::analysis::Caveat;
 use laneway_trace::answers::Bound;
 use laneway_trace::format::*;
-use laneway_trace::{CoreType, Lane, Mode};
+use laneway_trace::{CoreType, Lane, Mode, Phase};
 
 use crate::script::{Script, US};
 
@@ -116,5 +116,59 @@ fn a_slow_control_loop_makes_device_tasks_too_small() {
     assert_eq!(
         (verdict.bound, verdict.task_cost.0),
         (Bound::SmallTasks, 70 * US)
+    );
+}
+
+/// Twenty tasks of 1 ms in a row, each submitted as the one before ends.
+fn one_at_a_time(mut script: Script, lane: impl Fn(u64) -> u32) -> String {
+    for task in 0..20 {
+        let submitted = task * 1001 * US;
+        script.task("k", Some(submitted));
+        script.ran(lane(task), submitted + 100, 1000 * US);
+    }
+    script.finish().analyze().verdict().unwrap().to_string()
+}
+
+#[test]
+fn a_caller_that_runs_kernels_between_submissions_is_short_of_room() {
+    let held = one_at_a_time(stream(), |task| task as u32 % 2);
+    assert!(held.contains("often waits for room"), "{held}");
+    let slow = one_at_a_time(stream(), |_| 1);
+    assert!(slow.contains("Move work from the orchestrator"), "{slow}");
+}
+
+#[test]
+fn level_4_measures_the_waits_for_room() {
+    let verdict = |waiting: u64| {
+        let mut script = stream().at_level(4);
+        let records = (0..19).map(|task| PhaseRecord {
+            start: task * 1001 * US,
+            end: task * 1001 * US + waiting,
+            phase: Phase::WaitForRoom as u32,
+            depth: 1,
+        });
+        script.push(Chunk::Lane(Lane::orchestrator(2)));
+        script.push(Chunk::PhaseRecords {
+            lane: 2,
+            records: &records.collect::<Vec<_>>(),
+        });
+        one_at_a_time(script, |_| 1)
+    };
+    assert!(verdict(1000 * US).contains("waits for room for 95% of the run"));
+    assert!(verdict(200 * US).contains("Move work from the orchestrator"));
+}
+
+#[test]
+fn the_orchestrator_limits_how_many_cores_could_be_used() {
+    // 100 independent tasks of 1 ms, which take 50 µs each to submit.
+    let mut script = stream();
+    for task in 0..100 {
+        script.task("k", Some(task * 50 * US));
+        script.ran(task as u32 % 2, (5 + task / 2) * 1000 * US, 1000 * US);
+    }
+    let verdict = script.finish().analyze().verdict().unwrap().to_string();
+    assert!(
+        verdict.contains("about 20 cores before submission"),
+        "{verdict}"
     );
 }
