@@ -63,7 +63,8 @@ impl RuntimeBuilder {
     /// several with that type, the first does.
     ///
     /// Runs take turns on the devices: every stream, and every graph that has a task for one. A run
-    /// that starts inside another does not wait for its turn, and may have to do without them.
+    /// that starts inside another, or is [spawned](Runtime::spawn) there, does not wait for its turn,
+    /// and may have to do without them. So a task must not wait for any other run of this runtime.
     pub fn device(mut self, device: impl Device) -> Self {
         self.devices.push(Box::new(device));
         self

@@ -8,7 +8,7 @@ use std::{fmt, thread};
 use futures_channel::oneshot;
 
 use crate::sched::STACK_BYTES;
-use crate::{CancelToken, Error, Runtime};
+use crate::{CancelToken, Error, Runtime, device};
 
 impl Runtime {
     /// Calls `job` on a new thread, so that async code can await its runs without blocking. The
@@ -44,10 +44,14 @@ impl Runtime {
         T: Send + 'static,
     {
         let (cancel, (sender, mut result)) = (CancelToken::new(), oneshot::channel());
-        let runtime = self.cancelled_by(&cancel);
+        let (runtime, is_nested) = (self.cancelled_by(&cancel), device::is_nested());
         let thread = thread::Builder::new().name("laneway-spawned".into());
         let started = thread.stack_size(STACK_BYTES).spawn(move || {
-            let _ = sender.send(catch_unwind(AssertUnwindSafe(|| job(&runtime))));
+            let _ = sender.send(match is_nested {
+                // The run that spawned it may await it, so it must not wait for that run's devices.
+                true => device::call_kernel(|| job(&runtime)),
+                false => catch_unwind(AssertUnwindSafe(|| job(&runtime))),
+            });
         });
         if let Err(error) = started {
             let sender;

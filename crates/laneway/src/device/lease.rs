@@ -30,12 +30,15 @@ impl Devices {
     pub fn lease(&self) -> Lease<'_> {
         match &self.all {
             None => Lease::Nothing,
-            Some(all) if is_in_run() || is_in_kernel() => {
-                all.try_lock().map_or(Lease::Busy, Lease::Held)
-            }
+            Some(all) if is_nested() => all.try_lock().map_or(Lease::Busy, Lease::Held),
             Some(all) => Lease::Held(lock(all)),
         }
     }
+}
+
+/// Whether a run that has the devices could be waiting for this thread.
+pub(crate) fn is_nested() -> bool {
+    is_in_run() || is_in_kernel()
 }
 
 pub(crate) enum Lease<'a> {

@@ -28,7 +28,7 @@ pub use bell::Bell;
 pub(crate) use crew::Crew;
 pub(crate) use job::call_kernel;
 pub use job::{Job, JobId};
-pub(crate) use lease::{Devices, Lease};
+pub(crate) use lease::{Devices, Lease, is_nested};
 pub(crate) use queues::Waiting;
 pub(crate) use setup::Share;
 pub use setup::{Core, Setup};

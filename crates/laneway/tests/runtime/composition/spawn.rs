@@ -68,8 +68,9 @@ fn a_panic_of_the_job_reaches_whoever_awaits_it() {
 }
 
 #[test]
-fn a_task_can_await_another_run() {
-    let runtime = runtime(1);
+fn a_task_can_await_another_run_though_its_own_has_the_devices() {
+    let builder = Runtime::builder().workers(1);
+    let runtime = builder.device(laneway::chip::Chip::new(1)).build().unwrap();
     let run = runtime.stream(|s| {
         let tasks = s.produce_async("inner", (), |()| async {
             let inner = runtime.spawn(|runtime| runtime.stream(|s| run_some(s, 10)));
