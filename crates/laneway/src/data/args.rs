@@ -33,6 +33,7 @@ mod sealed {
 
     pub trait Open: for<'v> Views<'v> + Send {
         type Raw: Send;
+        const REDUCES: bool = false;
 
         fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error>;
 
@@ -67,16 +68,11 @@ pub(crate) unsafe fn call<A: Args, R>(
     kernel(unsafe { A::open(raw, &mut loans) })
 }
 
-/// Whether some argument has that `mode`. The answer is mostly known at compile time.
+/// Whether some argument commutes. The answer is mostly known at compile time.
 #[inline(always)]
-pub(crate) fn has_mode(args: &mut impl Args, mode: AccessMode) -> bool {
+pub(crate) fn commutes(args: &mut impl Args) -> bool {
     let mut found = false;
-    args.leaves(&mut |leaf| {
-        found |= match leaf {
-            Leaf::View(own, _) => own == mode,
-            Leaf::Copy(_) => mode == AccessMode::Reduce,
-        }
-    });
+    args.leaves(&mut |leaf| found |= matches!(leaf, Leaf::View(AccessMode::Commute, _)));
     found
 }
 

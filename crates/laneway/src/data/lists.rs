@@ -15,6 +15,7 @@ macro_rules! tuple_arguments {
         #[allow(unused_variables, clippy::unused_unit, reason = "the empty tuple")]
         impl<$($A: Open),*> Open for ($($A,)*) {
             type Raw = ($($A::Raw,)*);
+            const REDUCES: bool = false $(|| $A::REDUCES)*;
 
             #[inline(always)]
             fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
@@ -68,6 +69,7 @@ impl<'v, A: Views<'v>> Views<'v> for Option<A> {
 
 impl<A: Open> Open for Option<A> {
     type Raw = Option<A::Raw>;
+    const REDUCES: bool = A::REDUCES;
 
     #[inline(always)]
     fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
@@ -86,7 +88,7 @@ impl<A: Open> Open for Option<A> {
 
     #[inline(always)]
     fn leaves(&mut self, visit: &mut impl FnMut(Leaf<'_>)) {
-        self.iter_mut().for_each(|member| member.leaves(visit));
+        leaves_of_each(self.as_mut_slice(), visit);
     }
 
     #[inline(always)]
@@ -103,6 +105,7 @@ impl<'v, A: Views<'v>, const N: usize> Views<'v> for [A; N] {
 
 impl<A: Open, const N: usize> Open for [A; N] {
     type Raw = [A::Raw; N];
+    const REDUCES: bool = A::REDUCES;
 
     #[inline(always)]
     fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
@@ -132,7 +135,7 @@ impl<A: Open, const N: usize> Open for [A; N] {
 
     #[inline(always)]
     fn leaves(&mut self, visit: &mut impl FnMut(Leaf<'_>)) {
-        self.iter_mut().for_each(|member| member.leaves(visit));
+        leaves_of_each(self.as_mut_slice(), visit);
     }
 
     #[inline(always)]
@@ -149,6 +152,7 @@ impl<'v, A: Views<'v>> Views<'v> for Vec<A> {
 
 impl<A: Open> Open for Vec<A> {
     type Raw = Vec<A::Raw>;
+    const REDUCES: bool = A::REDUCES;
 
     #[inline(always)]
     fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
@@ -167,7 +171,7 @@ impl<A: Open> Open for Vec<A> {
 
     #[inline(always)]
     fn leaves(&mut self, visit: &mut impl FnMut(Leaf<'_>)) {
-        self.iter_mut().for_each(|member| member.leaves(visit));
+        leaves_of_each(self.as_mut_slice(), visit);
     }
 
     #[inline(always)]
@@ -184,4 +188,11 @@ fn claim_each(list: &[impl Open], claims: &mut Claims, buffers: &Buffers) -> Res
         member.claim(claims, buffers)?;
     }
     Ok(())
+}
+
+#[inline(always)]
+fn leaves_of_each(list: &mut [impl Open], visit: &mut impl FnMut(Leaf<'_>)) {
+    for member in list {
+        member.leaves(visit);
+    }
 }

@@ -32,7 +32,7 @@ mod view;
 
 pub use access::{Read, Value, Write};
 pub use args::{Args, Views, ViewsOf};
-pub(crate) use args::{Open, call, has_mode};
+pub(crate) use args::{Open, call, commutes};
 pub(crate) use buffers::{Buffers, Key, Memory};
 pub(crate) use claims::{Claim, Claims};
 pub(crate) use division::{Division, Leaf, Pieces, Portion};

@@ -3,13 +3,12 @@
 use std::fmt;
 use std::panic::Location;
 
-use laneway_trace::AccessMode;
 use ndarray::{Array, Dimension};
 
 use super::edges::{Edge, MOST_CELLS, MOST_TASKS};
 use super::nodes::Sparse;
 use super::{Graph, cycle};
-use crate::data::{self, Claims, Memory, Owned, has_mode};
+use crate::data::{self, Claims, Memory, Owned, commutes};
 use crate::front_end::FrontEnd;
 use crate::infer::{Fate, Inference, deduplicate};
 use crate::reduce::Groups;
@@ -122,17 +121,16 @@ impl<'env> GraphBuilder<'env> {
         R: Outcome,
     {
         let task = task.into();
-        if task.core_type != CoreType::Cpu || has_mode(&mut args, AccessMode::Commute) {
+        if task.core_type != CoreType::Cpu || commutes(&mut args) {
             return self.add_draft(task, Draft::single(task.core_type, args, kernel));
         }
         let claimed = self.claims.gather(&args, &self.graph.buffers);
         claimed.map_err(|error| task.refused(error))?;
-        // A task that claims nothing follows no merge.
-        if !self.claims.list().is_empty() && self.groups.has_any()
-            || has_mode(&mut args, AccessMode::Reduce)
-        {
+        if A::REDUCES {
             // SAFETY: the claims are those of the arguments.
             unsafe { self.admit_to_groups(&task, |mut visit| args.leaves(&mut visit)) }?;
+        } else if !self.claims.list().is_empty() && self.groups.has_any() {
+            self.follow_merges().map_err(|error| task.refused(error))?;
         }
         let id = self.admit(&task).map_err(|error| task.refused(error))?;
         let name = self.graph.kernels.id(task.kernel);

@@ -78,8 +78,7 @@ impl<'env> FrontEnd<'env> for GraphBuilder<'env> {
         let claimed = subgraph.claim(&mut self.claims, &self.graph.buffers);
         claimed.map_err(|error| task.refused(error))?;
         if self.groups.has_any() {
-            // SAFETY: a gate has no arguments, and its claims do not reduce.
-            unsafe { self.admit_to_groups(&task, |_| {}) }?;
+            self.follow_merges().map_err(|error| task.refused(error))?;
         }
         let mut add = |task: Task<'_>, gate| {
             let id = self.admit(&task).map_err(|error| task.refused(error))?;

@@ -113,6 +113,13 @@ impl<'env> GraphBuilder<'env> {
         self.add_merges().map_err(|error| task.refused(error))
     }
 
+    /// Adds the merges that `self.claims`, which do not reduce, must follow.
+    #[cold]
+    pub(super) fn follow_merges(&mut self) -> Result<(), Error> {
+        self.groups.close_overlapping(self.claims.list());
+        self.add_merges()
+    }
+
     /// Merges every group, so that all their tasks are there.
     pub(super) fn close_groups(&mut self) -> Result<(), Error> {
         self.groups.close_all();

@@ -99,6 +99,7 @@ macro_rules! reduced_argument {
 
         impl<T: Send + Sync, $($param: Dimension,)? R: Reducer<T>> Open for Reduce<$handle, R> {
             type Raw = (CopiesAt, $dim);
+            const REDUCES: bool = true;
 
             #[inline]
             fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {

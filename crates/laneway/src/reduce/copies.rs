@@ -1,11 +1,10 @@
 //! A group's copy for each thread.
 
 use std::cell::UnsafeCell;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use crossbeam_utils::CachePadded;
-use smallvec::SmallVec;
 use thread_local::ThreadLocal;
 
 use super::Reducer;
@@ -17,7 +16,7 @@ pub(super) struct Copies<T: Send, R> {
 }
 
 struct Copy<T> {
-    is_lent: AtomicBool,
+    loan: Loan,
     /// Empty from a merge until the next loan.
     elements: UnsafeCell<Vec<T>>,
 }
@@ -30,7 +29,7 @@ impl<T> Copy<T> {
         // The spare room keeps two threads' small copies out of each other's cache lines.
         let spare = size_of::<CachePadded<u8>>().div_ceil(size_of::<T>().max(1));
         Self {
-            is_lent: AtomicBool::new(false),
+            loan: Loan::default(),
             elements: UnsafeCell::new(Vec::with_capacity(len.saturating_add(spare))),
         }
     }
@@ -40,8 +39,12 @@ impl<T> Copy<T> {
     #[inline]
     unsafe fn lend<'a>(&self, loans: &mut Loans) -> &'a mut Vec<T> {
         // Only a device that runs one job inside the kernel of another could get here twice.
-        assert!(!self.is_lent.swap(true, Acquire), "a copy is lent twice");
-        loans.0.push(&self.is_lent);
+        assert!(
+            !self.loan.is_out.swap(true, Acquire),
+            "a copy is lent twice"
+        );
+        let earlier = std::mem::replace(&mut loans.0, &self.loan);
+        self.loan.earlier.store(earlier.cast_mut(), Relaxed);
         // SAFETY: rule 3, and the caller's promise.
         unsafe { &mut *self.elements.get() }
     }
@@ -79,16 +82,25 @@ impl<T: Send, R: Reducer<T>> Copies<T, R> {
     }
 }
 
-/// The copies that a kernel is using. Dropping it gives them back.
 #[derive(Default)]
-pub struct Loans(SmallVec<[*const AtomicBool; 4]>);
+struct Loan {
+    is_out: AtomicBool,
+    /// While it is, the one before it in its [`Loans`].
+    earlier: AtomicPtr<Loan>,
+}
+
+/// The copies that a kernel is using. Dropping it gives them back. The list runs through the copies,
+/// so that an empty one compiles to nothing.
+#[derive(Default)]
+pub struct Loans(*const Loan);
 
 impl Drop for Loans {
     #[inline(always)]
     fn drop(&mut self) {
-        for &is_lent in &self.0 {
-            // SAFETY: `lend`'s caller keeps the copy alive.
-            unsafe { &*is_lent }.store(false, Release);
+        // SAFETY: `lend`'s caller keeps the copies alive.
+        while let Some(loan) = unsafe { self.0.as_ref() } {
+            self.0 = loan.earlier.load(Relaxed);
+            loan.is_out.store(false, Release);
         }
     }
 }

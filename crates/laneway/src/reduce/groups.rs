@@ -65,12 +65,10 @@ impl Groups {
             self.due
                 .extend(self.open.pop_first().map(|(_, group)| group));
         }
-        let reduces = |claim: &&Claim| claim.mode == AccessMode::Reduce;
-        for claim in claims.iter().filter(|claim| !reduces(claim)) {
-            let overlapping = self.overlapping(claim);
-            overlapping.into_iter().for_each(|group| self.close(group));
-        }
-        let mut reduced = claims.iter().filter(reduces);
+        self.close_overlapping(claims);
+        let mut reduced = claims
+            .iter()
+            .filter(|claim| claim.mode == AccessMode::Reduce);
         leaves(&mut |leaf| {
             if let Leaf::Copy(argument) = leaf
                 && let Some(layout) = argument.layout(buffers)
@@ -80,6 +78,17 @@ impl Groups {
                 unsafe { self.enrol(argument, layout, claim, kernel) };
             }
         });
+    }
+
+    /// Makes due the merges that those of `claims` which do not reduce must follow.
+    pub fn close_overlapping(&mut self, claims: &[Claim]) {
+        for claim in claims
+            .iter()
+            .filter(|claim| claim.mode != AccessMode::Reduce)
+        {
+            let overlapping = self.overlapping(claim);
+            overlapping.into_iter().for_each(|group| self.close(group));
+        }
     }
 
     /// Makes due the merges into a buffer that is about to close.

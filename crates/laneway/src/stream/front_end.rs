@@ -55,8 +55,7 @@ impl<'env> FrontEnd<'env> for Stream<'_, 'env> {
         let claimed = subgraph.claim(&mut self.claims, &self.buffers);
         claimed.map_err(|error| task.refused(error))?;
         if self.groups.has_any() {
-            // SAFETY: a gate has no arguments, and its claims do not reduce.
-            unsafe { self.admit_to_groups(task.kernel, |_| {}) };
+            self.follow_merges();
         }
         let number = self
             .guests

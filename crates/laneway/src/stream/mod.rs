@@ -18,7 +18,7 @@ use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::{fmt, thread};
 
 use heap::Heap;
-use laneway_trace::{AccessMode, Phase};
+use laneway_trace::Phase;
 use ndarray::Dimension;
 use rings::Rings;
 use scope::Temporary;
@@ -26,7 +26,7 @@ pub(crate) use slots::{LARGEST_RING, SpareRings};
 use slots::{Slot, Slots};
 use values::{Kept, once};
 
-use crate::data::{self, Buffers, Claims, Memory, has_mode};
+use crate::data::{self, Buffers, Claims, Memory, commutes};
 use crate::graph::{Composed, Guests};
 use crate::infer::{Fate, Inference, deduplicate};
 use crate::profile::{DependencyRecorder, Phases, clock, name_of};
@@ -189,20 +189,25 @@ impl<'run, 'env> Stream<'run, 'env> {
         F: for<'v> FnOnce(ViewsOf<'v, A>) -> R + Send + 'env,
         R: Outcome,
     {
-        let mut task = task.into();
-        if task.core_type != CoreType::Cpu && self.falls_back(&task) {
-            task.core_type = CoreType::Cpu;
-        }
-        if task.core_type != CoreType::Cpu || has_mode(&mut args, AccessMode::Commute) {
-            let draft = Draft::single(task.core_type, args, once::<A, R>(kernel));
+        let task = task.into();
+        let is_for_device = task.core_type != CoreType::Cpu && !self.falls_back(&task);
+        if is_for_device || commutes(&mut args) {
+            let core_type = if is_for_device {
+                task.core_type
+            } else {
+                CoreType::Cpu
+            };
+            let draft = Draft::single(core_type, args, once::<A, R>(kernel));
             return self.submit_draft(task, draft);
         }
         self.check_edges(&task)?;
         let claimed = self.claims.gather(&args, &self.buffers);
         claimed.map_err(|error| task.refused(error))?;
-        if self.groups.has_any() || has_mode(&mut args, AccessMode::Reduce) {
+        if A::REDUCES {
             // SAFETY: the claims are those of the arguments.
             unsafe { self.admit_to_groups(task.kernel, |mut visit| args.leaves(&mut visit)) };
+        } else if self.groups.has_any() {
+            self.follow_merges();
         }
 
         let raw = args.locate(&self.buffers);

@@ -48,6 +48,13 @@ impl<'env> Stream<'_, 'env> {
         self.submit_merges();
     }
 
+    /// Submits the merges that `self.claims`, which do not reduce, must follow.
+    #[cold]
+    pub(super) fn follow_merges(&mut self) {
+        self.groups.close_overlapping(self.claims.list());
+        self.submit_merges();
+    }
+
     /// Submits those that are due, even in a run that has stopped: dropping one sooner would take
     /// the copies from under its members.
     pub(super) fn submit_merges(&mut self) {

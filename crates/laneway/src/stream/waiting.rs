@@ -1,10 +1,9 @@
 //! The orchestrator as a worker: while it waits for a slot, for data or for the end.
 
-use laneway_trace::{AccessMode, Phase};
+use laneway_trace::Phase;
 
 use super::Stream;
 use super::slots::{ANY_TASK, Slot};
-use crate::data::has_mode;
 use crate::infer::Fate;
 use crate::profile::clock;
 use crate::reduce::Loans;
@@ -34,17 +33,16 @@ impl<'run> Stream<'run, '_> {
     /// # Errors
     /// If one of those tasks failed or was cancelled, or a task with these arguments would be
     /// refused, or one of them is [reduced](crate::Tensor::reduce).
-    pub fn wait<A: Args>(&mut self, mut args: A) -> Result<ViewsOf<'_, A>, Error> {
+    pub fn wait<A: Args>(&mut self, args: A) -> Result<ViewsOf<'_, A>, Error> {
         let claimed = self.claims.gather(&args, &self.buffers);
         claimed.map_err(|error| error.context("a wait was refused"))?;
-        if has_mode(&mut args, AccessMode::Reduce) {
+        if A::REDUCES {
             let message = "a wait was refused: only a task can reduce";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         self.claims.keep_order();
         if self.groups.has_any() {
-            // SAFETY: none of the arguments reduces.
-            unsafe { self.admit_to_groups("", |_| {}) };
+            self.follow_merges();
         }
         if let Some(writes) = &mut self.writes {
             writes.count(self.claims.list(), None);
