@@ -31,12 +31,12 @@ struct Cli {
     /// The most tokens in one task of a matrix product
     #[arg(long, value_name = "TOKENS", default_value_t = Grain::default().tile)]
     tile: NonZeroUsize,
-    /// The most memory for activations, which is how far the stream runs ahead
-    #[arg(long, value_name = "MIB", default_value_t = 64)]
-    heap: usize,
+    /// A limit on the memory for activations
+    #[arg(long, value_name = "MIB")]
+    heap: Option<usize>,
     /// Profiles at this level, from 1 to 4, and prints the report
-    #[arg(long, value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(1..=4))]
-    profile: Option<u8>,
+    #[arg(long, value_name = "LEVEL")]
+    profile: Option<Level>,
     /// Writes a trace, for `laneway report` and `laneway view`
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -47,10 +47,12 @@ impl Cli {
         let mut options = RunOptions::new()
             .title("minilm")
             .fail_fast(true)
-            .heap_limit(self.heap.saturating_mul(1 << 20))
             .dependencies(self.profile.is_some() || self.trace.is_some());
+        if let Some(mib) = self.heap {
+            options = options.heap_limit(mib.saturating_mul(1 << 20));
+        }
         if let Some(level) = self.profile {
-            options = options.profile(Level::try_from(level)?);
+            options = options.profile(level);
         }
         if let Some(path) = &self.trace {
             options = options.trace_file(path);
@@ -75,11 +77,9 @@ fn run(cli: &Cli) -> Result<()> {
     let mut npy =
         NpyWriter::create(&cli.output, model.width()).with_context(|| output.to_string())?;
 
-    let mut tokens = 0;
     let sentences = Lines::new(text).map(|line| {
         let ids = line.and_then(|line| model.tokenize(&line));
-        ids.inspect(|ids| tokens += ids.len())
-            .with_context(|| input.to_string())
+        ids.with_context(|| input.to_string())
     });
     let grain = Grain {
         batch: cli.batch,
@@ -93,10 +93,8 @@ fn run(cli: &Cli) -> Result<()> {
     for warning in run.warnings() {
         eprintln!("warning: {warning}");
     }
-    eprintln!(
-        "{output}: {lines} lines, {tokens} tokens, {:.1?}",
-        run.elapsed()
-    );
+    let (tokens, elapsed) = (run.output(), run.elapsed());
+    eprintln!("{output}: {lines} lines, {tokens} tokens, {elapsed:.1?}");
     if cli.profile.is_some() {
         // A reader that has left, such as `head`, is no failure.
         let _ = write!(io::stdout(), "{}", run.report());

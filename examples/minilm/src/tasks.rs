@@ -9,8 +9,8 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 
 use anyhow::Result;
-use laneway::ndarray::{ArrayView2, Ix2};
-use laneway::{Error, Run, Runtime, Stream, Tensor};
+use laneway::ndarray::ArrayView2;
+use laneway::{Error, Run, Runtime, Stream, Submit, Tensor2};
 
 use crate::kernels::{ROWS, attend, mean_direction};
 use crate::model::{Layer, Model};
@@ -34,35 +34,40 @@ impl Default for Grain {
 }
 
 /// Embeds sentences of [tokens](Model::tokenize), and hands `sink` their vectors in order, some
-/// rows at a time. Sentences are drawn only as there is room for them, so memory stays flat.
+/// rows at a time. Sentences are drawn only as there is room for them, so memory stays flat. The
+/// run's output is the number of tokens.
 pub fn embed(
     runtime: &Runtime,
     model: &Model,
     grain: Grain,
     mut sentences: impl Iterator<Item = Result<Vec<u32>>>,
-    mut sink: impl FnMut(ArrayView2<f32>) -> io::Result<()> + Send + Sync,
-) -> Result<Run, Error> {
+    mut sink: impl FnMut(ArrayView2<f32>) -> io::Result<()> + Send,
+) -> Result<Run<usize>, Error> {
     runtime.stream(|s| {
-        let sink = s.lend_value(&mut sink);
+        let (sink, mut tokens) = (s.lend_value(&mut sink), 0);
         while let Some(batch) = Batch::take(&mut sentences, grain).map_err(Error::other)? {
+            tokens += batch.tokens.len();
             s.scope(|s| {
-                let vectors = encode(s, model, &batch)?;
-                let args = (vectors.read(), sink.update());
+                let args = (encode(s, model, &batch)?.read(), sink.update());
                 s.task("write", args, |(vectors, sink)| Ok(sink(vectors)?))
             })?;
         }
-        Ok(())
+        Ok(tokens)
     })
 }
 
 /// Returns a temporary with a row for each sentence.
-fn encode<'m>(s: &mut Stream<'_, 'm>, model: &'m Model, batch: &Batch) -> Result<Matrix, Error> {
+fn encode<'m>(
+    s: &mut Stream<'_, 'm>,
+    model: &'m Model,
+    batch: &Batch,
+) -> Result<Tensor2<f32>, Error> {
     let x = s.scratch((batch.tokens.len(), model.width()))?;
     s.name(&x, "x")?;
-    for tile in &batch.tiles {
-        let tokens = batch.tokens[tile.clone()].to_vec();
-        s.task("look_up", rows(x, tile).write(), move |x| {
-            model.embeddings.look_up(&tokens, x);
+    for (rows, x) in x.chunks(0, batch.tile) {
+        let tokens = batch.tokens[rows].to_vec();
+        s.task("look_up", x.write(), move |x| {
+            model.embeddings.look_up(&tokens, x)
         })?;
     }
 
@@ -72,9 +77,8 @@ fn encode<'m>(s: &mut Stream<'_, 'm>, model: &'m Model, batch: &Batch) -> Result
     }
 
     let vectors = s.scratch((batch.sentences.len(), model.width()))?;
-    s.name(&vectors, "vectors")?;
-    for (i, sentence) in batch.sentences.iter().enumerate() {
-        let args = (rows(x, sentence).read(), vectors.index_axis(0, i).write());
+    for (i, rows) in batch.sentences.iter().cloned().enumerate() {
+        let args = (x.slice((rows, ..)).read(), vectors.index_axis(0, i).write());
         s.task("pool", args, |(x, vector)| mean_direction(x, vector))?;
     }
     Ok(vectors)
@@ -84,30 +88,29 @@ fn self_attention<'m>(
     s: &mut Stream<'_, 'm>,
     layer: &'m Layer,
     batch: &Batch,
-    x: Matrix,
+    x: Tensor2<f32>,
 ) -> Result<(), Error> {
     let (tokens, width) = x.dim();
-    let (qkv, mixed) = (s.scratch((tokens, 3 * width))?, s.scratch(x.dim())?);
+    let qkv = s.scratch((tokens, 3 * width))?;
+    let mixed = s.scratch((tokens, width))?;
     s.name(&qkv, "qkv")?;
     s.name(&mixed, "mixed")?;
 
-    for tile in &batch.tiles {
-        let args = (rows(x, tile).read(), rows(qkv, tile).write());
+    for (rows, x) in x.chunks(0, batch.tile) {
+        let args = (x.read(), qkv.slice((rows, ..)).write());
         s.task("qkv", args, |(x, qkv)| layer.qkv.apply(x, qkv))?;
     }
-    for sentence in &batch.sentences {
+    for rows in &batch.sentences {
         // Each head is a block of the task, and gets its own columns.
-        let part = |i| qkv.slice((sentence.clone(), i * width..(i + 1) * width));
-        let args = (
-            [0, 1, 2].map(|i| part(i).read().split(1)),
-            rows(mixed, sentence).write().split(1),
-        );
+        let part = |i| qkv.slice((rows.clone(), i * width..(i + 1) * width));
+        let inputs = [0, 1, 2].map(|i| part(i).read().split(1));
+        let args = (inputs, mixed.slice((rows.clone(), ..)).write().split(1));
         s.spread("attend", layer.heads, args, |_, ([q, k, v], mixed)| {
             attend(q, k, v, mixed);
         })?;
     }
-    for tile in &batch.tiles {
-        let args = (rows(mixed, tile).read(), rows(x, tile).update());
+    for (rows, x) in x.chunks(0, batch.tile) {
+        let args = (mixed.slice((rows, ..)).read(), x.update());
         s.task("merge", args, |(mixed, x)| layer.merge.apply(mixed, x))?;
     }
     Ok(())
@@ -117,11 +120,10 @@ fn feed_forward<'m>(
     s: &mut Stream<'_, 'm>,
     layer: &'m Layer,
     batch: &Batch,
-    x: Matrix,
+    x: Tensor2<f32>,
 ) -> Result<(), Error> {
-    for tile in &batch.tiles {
-        let (x, wide) = (rows(x, tile), s.scratch((tile.len(), layer.up.outputs()))?);
-        s.name(&wide, "wide")?;
+    for (rows, x) in x.chunks(0, batch.tile) {
+        let wide = s.scratch((rows.len(), layer.up.outputs()))?;
         s.task("up", (x.read(), wide.write()), |(x, wide)| {
             layer.up.apply_with_gelu(x, wide);
         })?;
@@ -132,18 +134,13 @@ fn feed_forward<'m>(
     Ok(())
 }
 
-type Matrix = Tensor<f32, Ix2>;
-
-fn rows(matrix: Matrix, rows: &Range<usize>) -> Matrix {
-    matrix.slice_axis(0, rows.clone())
-}
-
 /// Sentences laid end to end, and the two ways in which their rows are cut.
 struct Batch {
     /// Each token's id, and its position in its sentence.
     tokens: Vec<(u32, usize)>,
     sentences: Vec<Range<usize>>,
-    tiles: Vec<Range<usize>>,
+    /// The rows in a tile.
+    tile: usize,
 }
 
 impl Batch {
@@ -161,12 +158,10 @@ impl Batch {
         // Tiles are even, as a short one would read all the weights for a few rows.
         let (len, most) = (tokens.len(), grain.tile.get());
         let even = len.div_ceil(len.div_ceil(most).max(1));
-        let step = even.next_multiple_of(ROWS).clamp(1, most);
-        let tiles = (0..len).step_by(step).map(|top| top..len.min(top + step));
         Ok((len > 0).then(|| Self {
-            tiles: tiles.collect(),
             tokens,
             sentences,
+            tile: even.next_multiple_of(ROWS).min(most),
         }))
     }
 }

@@ -2,18 +2,16 @@
 
 #[cfg(feature = "candle")]
 mod candle;
+mod contender;
 mod server;
 
-use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use laneway::{Level, RunOptions, Runtime};
-use minilm::{DEFAULT_MODEL, Grain, Lines, Model, ModelFiles, embed};
-use server::Server;
+use contender::Contender;
+use minilm::{DEFAULT_MODEL, Lines, Model, ModelFiles};
 
 /// The sizes of batch, in tokens, that each peer may choose from.
 const BUDGETS: [usize; 4] = [128, 256, 512, 1024];
@@ -37,70 +35,6 @@ struct Cli {
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
-}
-
-enum Contender {
-    Laneway(Runtime),
-    /// The servers share the lines equally.
-    Peer(&'static str, Vec<Server>, usize),
-}
-
-impl Contender {
-    fn laneway(workers: usize) -> Result<Self> {
-        let options = RunOptions::new()
-            .profile(Level::Kernels)
-            .heap_limit(64 << 20);
-        Ok(Self::Laneway(
-            Runtime::builder()
-                .workers(workers)
-                .options(options)
-                .build()?,
-        ))
-    }
-
-    /// Both ways to use two threads: within each operation, and on half of the lines each.
-    fn peers(name: &'static str, program: &Path, args: &[&OsStr]) -> Result<[Self; 2]> {
-        let start = |threads| Server::start(Command::new(program).args(args), threads);
-        let ways = [vec![start(2)?], vec![start(1)?, start(1)?]];
-        Ok(ways.map(|servers| Self::Peer(name, servers, BUDGETS[0])))
-    }
-
-    fn name(&self) -> String {
-        match self {
-            Self::Laneway(runtime) => format!("laneway, workers: {}", runtime.workers()),
-            Self::Peer(name, servers, budget) => {
-                let way = ["two threads", "two processes"][servers.len() - 1];
-                format!("{name}, {way}, batches of {budget}")
-            }
-        }
-    }
-
-    /// From text to vectors.
-    fn run(&mut self, model: &Model, text: &str) -> Result<Vec<f32>> {
-        let mut vectors = Vec::new();
-        match self {
-            Self::Laneway(runtime) => {
-                let sentences = Lines::new(text.as_bytes()).map(|line| model.tokenize(&line?));
-                embed(runtime, model, Grain::default(), sentences, |rows| {
-                    vectors.extend(rows);
-                    Ok(())
-                })?;
-            }
-            Self::Peer(_, servers, budget) => {
-                let lines: Vec<_> = text.lines().collect();
-                let share = lines.len().div_ceil(servers.len());
-                for (server, lines) in servers.iter_mut().zip(lines.chunks(share)) {
-                    server.ask(*budget, lines)?;
-                }
-                vectors.resize(lines.len() * model.width(), 0.0);
-                let parts = vectors.chunks_mut(share * model.width());
-                for (server, part) in servers.iter_mut().zip(parts) {
-                    server.answer(part)?;
-                }
-            }
-        }
-        Ok(vectors)
-    }
 }
 
 struct Workload {
@@ -163,7 +97,7 @@ fn main() -> Result<()> {
         return candle::serve(&files);
     }
 
-    let mut contenders = vec![Contender::laneway(2)?, Contender::laneway(1)?];
+    let mut contenders = Vec::from(Contender::laneways()?);
     if cfg!(feature = "candle") {
         let this = std::env::current_exe()?;
         let args = [
@@ -175,9 +109,11 @@ fn main() -> Result<()> {
     }
     if let Some(python) = &cli.python {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/onnx/serve.py");
-        contenders.extend(Contender::peers("ONNX Runtime", || {
-            command(python, script)
-        })?);
+        contenders.extend(Contender::peers(
+            "ONNX Runtime",
+            python,
+            &[script.as_ref()],
+        )?);
     }
 
     let model = Model::load(&files)?;
