@@ -63,7 +63,7 @@ impl Workload {
     fn tune(&self, contender: &mut Contender) -> Result<()> {
         self.time(contender)?;
         let mut best = (f64::INFINITY, 0);
-        for size in BUDGETS {
+        for size in [BUDGETS; 2].concat() {
             let Contender::Peer(.., budget) = contender else {
                 return Ok(());
             };
