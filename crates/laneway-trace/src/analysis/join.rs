@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use super::{Analysis, Dispatch, LaneTimeline, PhaseSpan, Span, TaskTimes};
+use super::{Analysis, Dispatch, LaneTimeline, PhaseSpan, Shape, Shapes, Span, TaskTimes};
 use crate::dependencies::{self, Survey};
-use crate::format::Clock;
+use crate::format::{Clock, CoreRecord};
 use crate::index::DenseIndex;
 use crate::time::{Stamp, TickScale};
 use crate::trace::LaneRecords;
@@ -41,9 +41,12 @@ pub(super) fn join(trace: &Trace) -> Analysis<'_> {
 
     let wait_ends = survey.waits.iter().map(|wait| host.host_ns(wait.ticks));
     let stamps = submitted.iter().copied().filter(|&ns| ns != UNSTAMPED);
-    let (base, wall) = extent(trace, stamps.chain(wait_ends.clone()));
+    let room_waits = (survey.room_waits.iter()).map(|wait| wait.map(|ticks| host.host_ns(ticks)));
+    let waits = wait_ends.clone().chain(room_waits.clone().flatten());
+    let (base, wall) = extent(trace, stamps.chain(waits));
     let since_base = |ns| Nanos::between(base, ns);
     let wait_ends = wait_ends.map(since_base).collect();
+    let room_waits = room_waits.map(|wait| wait.map(since_base).into()).collect();
     let submitted = submitted
         .into_iter()
         .map(|ns| Stamp::new((ns != UNSTAMPED).then(|| since_base(ns))));
@@ -75,7 +78,7 @@ pub(super) fn join(trace: &Trace) -> Analysis<'_> {
     cancelled.sort_unstable();
     edges.into.extend_keys(tasks.times.len());
 
-    Analysis {
+    let mut analysis = Analysis {
         trace,
         wall,
         kernel_names: kernels.names,
@@ -85,14 +88,26 @@ pub(super) fn join(trace: &Trace) -> Analysis<'_> {
         cancelled,
         edges,
         wait_ends,
+        room_waits,
+        shapes: Shapes::default(),
         survey,
         lanes,
         times: tasks.times,
         token_index: tasks.by_token,
         spans_of: OnceLock::new(),
         edges_from: OnceLock::new(),
+        passes: OnceLock::new(),
         derived: Default::default(),
+    };
+    if tasks.flags & (CoreRecord::ELASTIC | CoreRecord::RESUMED) != 0 {
+        analysis.shapes = Shapes::new(&analysis);
+        for (&task, &shape) in &analysis.shapes.by_task {
+            if let Shape::Future { work, .. } = shape {
+                analysis.times[task as usize].duration = work;
+            }
+        }
     }
+    analysis
 }
 
 /// The host's time at the earliest stamp of any kind, and the time from there to the last.
@@ -143,6 +158,7 @@ fn timeline(
             flags: record.flags,
         };
         tasks.times[span.task as usize].add(&span);
+        tasks.flags |= record.flags;
         span
     });
     let mut all = Vec::with_capacity(records.core.len());
@@ -221,6 +237,8 @@ fn dispatched(lanes: &[LaneTimeline], tasks: usize) -> Vec<Option<(Nanos, Nanos)
 struct Tasks {
     times: Vec<TaskTimes>,
     by_token: DenseIndex,
+    /// Those of all the core records together.
+    flags: u8,
 }
 
 impl Tasks {

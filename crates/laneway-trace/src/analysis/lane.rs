@@ -3,7 +3,7 @@
 use crate::format::CoreRecord;
 use crate::{Lane, Nanos, Phase};
 
-/// One run of a kernel on one core: a whole task, or one block or slot of it.
+/// One run of a kernel on one core: a whole task, or one block, slot or poll of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Span {
@@ -17,7 +17,7 @@ pub struct Span {
     pub kernel_index: u32,
     /// The kernel's id, as recorded.
     pub kernel_id: u32,
-    /// Which block of a spread task this is.
+    /// Which block of a spread task or a loop this is, or which poll of a future.
     pub block: u16,
     /// Which slot of a mixed task this is.
     pub slot: u8,
@@ -33,6 +33,16 @@ impl Span {
     /// Whether the kernel returned an error or panicked.
     pub fn failed(&self) -> bool {
         self.flags & CoreRecord::FAILED != 0
+    }
+
+    /// Whether it is a block of a loop.
+    pub(crate) fn is_elastic(&self) -> bool {
+        self.flags & CoreRecord::ELASTIC != 0
+    }
+
+    /// Whether it follows a wait for an outside event.
+    pub(crate) fn is_resumed(&self) -> bool {
+        self.flags & CoreRecord::RESUMED != 0
     }
 }
 

@@ -6,6 +6,8 @@
 mod caveat;
 mod join;
 mod lane;
+mod passes;
+mod shape;
 mod task;
 
 use std::borrow::Cow;
@@ -13,6 +15,13 @@ use std::sync::OnceLock;
 
 pub use caveat::Caveat;
 pub use lane::{Dispatch, LaneTimeline, PhaseSpan, Span};
+#[cfg(feature = "export")]
+pub(crate) use passes::Pass;
+use passes::Passes;
+#[cfg(feature = "export")]
+pub(crate) use shape::OutsideWait;
+use shape::Shapes;
+pub(crate) use shape::{LEAST_SHARE, Shape};
 pub(crate) use task::TaskTimes;
 pub use task::{Outcome, Task};
 
@@ -46,11 +55,15 @@ pub struct Analysis<'t> {
     pub(crate) edges: Edges,
     /// When each of the survey's waits ended.
     pub(crate) wait_ends: Vec<Nanos>,
+    /// When the orchestrator waited for room, in order.
+    pub(crate) room_waits: Vec<(Nanos, Nanos)>,
+    pub(crate) shapes: Shapes,
 
     /// For each task, the lane and position of each of its spans.
     spans_of: OnceLock<Groups<(u32, u32)>>,
     /// For each task, the positions of the edges that leave it.
     edges_from: OnceLock<Groups<u32>>,
+    passes: OnceLock<Passes>,
     pub(crate) derived: Derived,
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use super::{Access, Analysis, Edge, LaneTimeline, Span};
+use super::{Access, Analysis, Edge, LaneTimeline, Shape, Span};
 use crate::dependencies::Attributes;
 use crate::text::Printable;
 use crate::{CoreType, Nanos};
@@ -14,7 +14,7 @@ pub(crate) struct TaskTimes {
     pub token: u64,
     pub start: Nanos,
     pub end: Nanos,
-    /// Of the longest span.
+    /// Of the longest span, or of all the polls of a future.
     pub duration: Nanos,
     /// Of the longest span.
     pub kernel: u32,
@@ -94,9 +94,22 @@ impl<'a> Task<'a> {
         self.times.token
     }
 
-    /// The ring, which is the depth of the task's scope in a stream.
+    /// The ring, which is the depth of the task's scope in a stream, and 255 inside a subgraph.
     pub fn ring(self) -> u8 {
         (self.token() >> 32) as u8
+    }
+
+    /// Inside a subgraph: the task that stands for this use of it, and the number of the pass, from
+    /// 1. Only a repeat has more than one. It needs dependencies.
+    pub fn pass(self) -> Option<(Self, u32)> {
+        let pass = self.analysis.passes().of(self.index)?;
+        Some((self.analysis.task(pass.gate), pass.number))
+    }
+
+    /// `None` unless it is a loop, or a future that had to wait.
+    #[inline]
+    pub(crate) fn shape(self) -> Option<Shape> {
+        self.analysis.shapes.by_task.get(&self.index).copied()
     }
 
     /// The label that the program gave this task.
@@ -172,6 +185,7 @@ impl<'a> Task<'a> {
     }
 
     /// The length of its longest span: what it takes when its blocks and slots all run at once.
+    /// The polls of a future cannot, so they count together.
     pub fn duration(self) -> Nanos {
         self.times.duration
     }
@@ -220,8 +234,13 @@ impl<'a> Task<'a> {
         self.attributes().priority
     }
 
-    /// The number of blocks that it was spread over.
+    /// The number of blocks that it was spread over, or that a loop was recorded in.
     pub fn blocks(self) -> u32 {
+        match self.shape() {
+            Some(Shape::Loop { .. }) => return self.times.spans,
+            Some(Shape::Future { .. }) => return 1,
+            None => {}
+        }
         let recorded = || {
             self.spans()
                 .map(|(_, span)| u32::from(span.block) + 1)
@@ -271,6 +290,9 @@ impl fmt::Display for Task<'_> {
         )?;
         if let Some(label) = self.label() {
             write!(f, ", \"{}\"", Printable(label))?;
+        }
+        if let Some(pass) = self.analysis.passes().of(self.index) {
+            write!(f, ", in {}", Printable(&pass.title(self.analysis)))?;
         }
         f.write_str(")")
     }

@@ -84,7 +84,7 @@ impl Analysis<'_> {
     fn estimate_scheduling(&self, core: &LaneTimeline) -> Nanos {
         let typical = self.overhead_on([core].into_iter());
         let longest = LONG_GAP.max(typical.times(10.0));
-        let delays = (1..core.spans().len()).map(|place| self.delay(core.spans(), place));
+        let delays = (1..core.spans().len()).filter_map(|place| self.delay(core.spans(), place));
         delays
             .map(|delay| if delay > longest { typical } else { delay })
             .sum()
@@ -92,7 +92,7 @@ impl Analysis<'_> {
 }
 
 /// The length of the union of intervals that come in the order of their starts.
-fn covered(intervals: impl Iterator<Item = (Nanos, Nanos)>) -> Nanos {
+pub(super) fn covered(intervals: impl Iterator<Item = (Nanos, Nanos)>) -> Nanos {
     let (mut total, mut reached) = (Nanos::ZERO, Nanos::ZERO);
     for (start, end) in intervals {
         total += end - start.max(reached);

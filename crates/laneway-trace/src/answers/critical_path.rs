@@ -1,16 +1,22 @@
 //! The longest chain of tasks.
 
+use super::floor::latest;
 use crate::Nanos;
-use crate::analysis::{Analysis, Caveat};
+use crate::analysis::{Analysis, Caveat, Task};
 
-/// The chain of edges with the most kernel time. No number of cores ends the run sooner.
+/// The chain of edges that takes longest, in kernels and in waits for outside events.
 ///
-/// A task with several blocks or slots counts with its longest.
+/// A task with several blocks or slots counts with its longest, and so does a loop.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CriticalPath {
     /// The kernel time along it.
     pub length: Nanos,
+    /// The time for which its tasks waited for outside events, which is not part of `length`.
+    pub outside: Nanos,
+    /// How long the run would take with unlimited cores. This is the sum of the two, but less where
+    /// loops would divide further, and more where tasks that commute must take turns.
+    pub floor: Nanos,
     /// The tokens of its tasks, first to last.
     pub tasks: Vec<u64>,
     /// Each kernel's part of it, largest first.
@@ -37,26 +43,15 @@ impl Analysis<'_> {
     /// If the trace has no times or no dependencies.
     pub fn critical_path(&self) -> Result<CriticalPath, Caveat> {
         let length = self.critical_length()?;
-        let chains = self.chains();
         let mut shares = vec![(0, Nanos::ZERO); self.kernel_names().len()];
         let mut tasks = Vec::new();
-        let ends_path = |&index: &usize| chains[index] == length && self.times[index].ran();
-        let mut next = (0..chains.len()).rfind(ends_path).map(|last| last as u32);
-        while let Some(index) = next {
-            let times = &self.times[index as usize];
+        for task in self.longest_chain(self.chains()) {
+            let times = &self.times[task.index() as usize];
             tasks.push(times.token);
             if times.ran() {
                 let (count, total) = &mut shares[times.kernel as usize];
                 (*count, *total) = (*count + 1, *total + times.duration);
             }
-            let edges = self
-                .task(index)
-                .edges_in()
-                .iter()
-                .filter(|edge| self.order().keeps(edge));
-            next = edges
-                .map(|edge| edge.from)
-                .max_by_key(|&from| chains[from as usize]);
         }
         tasks.reverse();
 
@@ -71,6 +66,8 @@ impl Analysis<'_> {
         kernels.sort_by_key(|kernel| std::cmp::Reverse(kernel.total));
         Ok(CriticalPath {
             length,
+            outside: latest(self.chains()) - length,
+            floor: self.floor().total,
             tasks,
             kernels,
         })
@@ -81,13 +78,28 @@ impl Analysis<'_> {
         if self.lanes().iter().all(|lane| lane.spans().is_empty()) {
             return Err(Caveat::NoTimes);
         }
-        Ok(self.chains().iter().copied().max().unwrap_or_default())
+        if self.shapes.outside_waits.is_empty() {
+            return Ok(latest(self.chains()));
+        }
+        Ok(self.longest_chain(self.chains()).map(Task::duration).sum())
     }
 
     /// For each task, the length of the longest chain that ends with it.
-    fn chains(&self) -> &[Nanos] {
-        self.derived
-            .chains
-            .get_or_init(|| self.earliest_ends(|_| Nanos::ZERO))
+    pub(super) fn chains(&self) -> &[Nanos] {
+        self.derived.chains.get_or_init(|| {
+            self.earliest_ends(|task, ready| ready + task.duration() + task.outside())
+        })
+    }
+
+    /// The chain that leads to the latest of these [`earliest_ends`](Self::earliest_ends), backwards.
+    pub(super) fn longest_chain(&self, ends: &[Nanos]) -> impl Iterator<Item = Task<'_>> {
+        let length = latest(ends);
+        let last = (0..ends.len()).rfind(|&task| ends[task] == length && self.times[task].ran());
+        std::iter::successors(last.map(|last| self.task(last as u32)), move |task| {
+            let edges = task.edges_in().iter();
+            let producers = (edges.filter(|edge| self.order().keeps(edge))).map(|edge| edge.from);
+            let latest = producers.max_by_key(|&from| ends[from as usize]);
+            latest.map(|from| self.task(from))
+        })
     }
 }

@@ -43,6 +43,8 @@ pub struct RunSummary {
     pub bound: Option<Bound>,
     /// What limits these figures.
     pub caveats: Vec<Caveat>,
+    /// The time in which tasks waited for outside events and no kernel ran.
+    pub(crate) stalled: Nanos,
 }
 
 /// One kernel in two runs, matched by name.
@@ -113,6 +115,7 @@ impl Analysis<'_> {
             critical_path: self.critical_length().ok(),
             bound: self.verdict().ok().map(|verdict| verdict.bound),
             caveats: self.caveats(),
+            stalled: self.stalled_outside(),
         }
     }
 }
@@ -171,6 +174,11 @@ impl Diff {
                 " The cores' time outside kernels changed more: {}.",
                 signed(elsewhere)
             );
+            let stalled = difference(before.stalled, after.stalled);
+            if stalled.abs() > difference(before.wall, after.wall).abs() / 2.0 {
+                let stalled = signed(stalled);
+                text += &format!(" Waits for outside events changed by {stalled}.");
+            }
         }
         text
     }
@@ -187,6 +195,7 @@ impl fmt::Display for Diff {
 
         let mut table = Table::new(&["", "Before", "After", "Change", ""]);
         let path = before.critical_path.zip(after.critical_path);
+        let stalled = Some((before.stalled, after.stalled)).filter(|&(a, b)| a + b > Nanos::ZERO);
         for (name, times) in [
             ("Wall time", Some((before.wall, after.wall))),
             ("Critical path", path),
@@ -196,6 +205,7 @@ impl fmt::Display for Diff {
                 Some((before.overhead, after.overhead)),
             ),
             ("Idle", Some((before.idle, after.idle))),
+            ("Only waiting outside", stalled),
         ] {
             if let Some((a, b)) = times {
                 table.row(&[&name, &a, &b, &signed(difference(a, b)), &relative(a, b)]);

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::overhead::LONG_GAP;
-use crate::analysis::{Analysis, Caveat, Edge, EdgeKind, Outcome, Region, Task};
+use super::turns::Holder;
+use crate::analysis::{Analysis, Caveat, Edge, EdgeKind, Outcome, Region, Shape, Task};
 use crate::text::{Printable, Table, counted, paragraph};
 use crate::{AccessMode, Nanos};
 
@@ -23,16 +24,19 @@ pub enum Cause {
     NoFreeCore,
     /// It was ready and a core was free: only the scheduler stood between them.
     Scheduling,
+    /// It was ready, but other commuting tasks held its region.
+    KeptOut,
 }
 
 impl Cause {
-    /// `not_submitted`, `producer`, `no_free_core` or `scheduling`.
+    /// `not_submitted`, `producer`, `no_free_core`, `scheduling` or `kept_out`.
     pub fn name(self) -> &'static str {
         match self {
             Self::NotSubmitted => "not_submitted",
             Self::Producer => "producer",
             Self::NoFreeCore => "no_free_core",
             Self::Scheduling => "scheduling",
+            Self::KeptOut => "kept_out",
         }
     }
 }
@@ -52,6 +56,9 @@ pub struct Explanation<'a> {
     pub ready: Nanos,
     /// The share of the time from `ready` to its start for which cores of its type were occupied.
     pub cores_busy: f64,
+    /// For how much of that time other commuting tasks held its regions, and the last of them.
+    pub(crate) kept_out: Nanos,
+    pub(crate) holder: Option<Holder>,
     pub(crate) analysis: &'a Analysis<'a>,
 }
 
@@ -70,6 +77,9 @@ impl Analysis<'_> {
         });
         let ready = self.ready_times()[task.index() as usize];
         let cores_busy = self.occupancy(task, ready);
+        let (kept_out, holder) = self.turns().map_or_else(Default::default, |turns| {
+            (turns.kept_out(task, ready), turns.last_holder(task, ready))
+        });
         let cause = task.start().map(|start| {
             let submitted = task.submitted().unwrap_or_default();
             let produced = last_producer.and_then(|edge| self.task(edge.from).end());
@@ -81,6 +91,10 @@ impl Analysis<'_> {
                 ),
             };
             match start - ready {
+                // Waiting for a turn is worth knowing of, however late in the run it comes.
+                queued if kept_out > queued.per(2) && kept_out > LONG_GAP.min(held) => {
+                    Cause::KeptOut
+                }
                 queued if queued < held => gate,
                 _ if cores_busy >= 0.5 => Cause::NoFreeCore,
                 queued if queued > LONG_GAP && self.submission_is_hidden() => Cause::NotSubmitted,
@@ -94,6 +108,8 @@ impl Analysis<'_> {
             last_producer,
             ready,
             cores_busy,
+            kept_out,
+            holder,
             analysis: self,
         }
     }
@@ -119,8 +135,30 @@ impl Analysis<'_> {
 }
 
 impl Explanation<'_> {
-    /// The cause in one sentence.
+    /// The cause in one sentence, and a second if the task or its producer waited for outside events.
     pub fn summary(&self) -> String {
+        let mut summary = self.cause_of_start();
+        let producer = self.last_producer.map(|edge| self.analysis.task(edge.from));
+        let producer = producer.filter(|_| self.cause == Ok(Some(Cause::Producer)));
+        for (who, task) in [
+            ("That task", producer),
+            ("Once started, it", Some(self.task)),
+        ] {
+            if let Some(Shape::Future { outside, .. }) = task.and_then(Task::shape) {
+                summary += &format!(" {who} waited {outside} for outside events, on no core.");
+            }
+        }
+        summary
+    }
+
+    /// The task that last kept it out, and the region that that one held.
+    pub(crate) fn last_holder(&self) -> Option<(Task<'_>, String)> {
+        let (holder, turns) = (self.holder?, self.analysis.turns()?);
+        let region = self.analysis.hold_name(turns, holder.hold);
+        Some((self.analysis.task(holder.task), region))
+    }
+
+    fn cause_of_start(&self) -> String {
         let Self {
             task,
             ready,
@@ -157,6 +195,14 @@ impl Explanation<'_> {
                      before it started, and the trace has no submission times."
                 ),
             },
+            (Ok(Some(Cause::KeptOut)), _) => {
+                let (holder, region) = self.last_holder().expect("someone kept it out");
+                format!(
+                    "It was ready, but kept out for {} by tasks that commute with it. The last was \
+                     {holder}, which held {region}.",
+                    self.kept_out
+                )
+            }
             (Ok(Some(Cause::NoFreeCore)), _) => format!(
                 "It was ready with no free core for {queued}: the {} cores were {:.0}% occupied.",
                 task.spans()
@@ -192,6 +238,10 @@ impl Explanation<'_> {
         let events = [
             task.submitted().map(|time| (time, "submitted".into())),
             producer.and_then(|from| Some((from.end()?, format!("last producer ended: {from}")))),
+            self.holder.map(|holder| {
+                let from = analysis.task(holder.task);
+                (holder.until, format!("its region was freed by {from}"))
+            }),
             task.dispatched().map(|time| (time, "dispatched".into())),
             first.map(|(lane, span)| (span.start, format!("started on {}", lane.name()))),
             task.end().map(|time| (time, format!("ended, after {ran}"))),
@@ -203,14 +253,23 @@ impl Explanation<'_> {
         events
     }
 
-    /// Says where each block and slot ran, if there are several.
+    /// Says where each block, slot or poll ran, if there are several.
     fn list_spans(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let spans = self.task.spans();
         let count = spans.len();
         if count < 2 {
             return Ok(());
         }
-        let mut table = Table::new(&["Kernel", "Block", "Core", "Start", "Length"]);
+        let part = match self.task.shape() {
+            Some(Shape::Future { .. }) => "Poll",
+            Some(Shape::Loop { work, .. }) => {
+                let blocks = counted(count as u64, "block");
+                write!(f, "\nThe loop took {work} of the cores' time, in {blocks}:")?;
+                "Block"
+            }
+            None => "Block",
+        };
+        let mut table = Table::new(&["Kernel", part, "Core", "Start", "Length"]);
         for (lane, span) in spans.take(SHOWN) {
             let kernel = Printable(self.analysis.kernel_name(span.kernel_index));
             let start = format!("{:.3} µs", span.start.as_micros_f64());

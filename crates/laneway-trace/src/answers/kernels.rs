@@ -3,7 +3,8 @@
 use crate::Nanos;
 use crate::analysis::{Analysis, LaneTimeline};
 
-/// The times of one kernel. Each block and slot of a task counts as a run.
+/// The times of one kernel. Each block and slot of a task counts as a run, but a whole loop is
+/// one run, and so are the polls of a future.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KernelStats {
@@ -27,12 +28,21 @@ impl Analysis<'_> {
     /// The times of each kernel that ran, largest total first.
     pub fn kernel_stats(&self) -> Vec<KernelStats> {
         let mut kernels = vec![(Vec::new(), Nanos::ZERO, 0); self.kernel_names().len()];
-        for span in self.lanes().iter().flat_map(LaneTimeline::spans) {
-            let (times, longest, longest_task) = &mut kernels[span.kernel_index as usize];
-            if times.is_empty() || span.duration() > *longest {
-                (*longest, *longest_task) = (span.duration(), span.task);
+        let mut add = |kernel: u32, task, time| {
+            let (times, longest, longest_task) = &mut kernels[kernel as usize];
+            if times.is_empty() || time > *longest {
+                (*longest, *longest_task) = (time, task);
             }
-            times.push(span.duration());
+            times.push(time);
+        };
+        let shapes = &self.shapes.by_task;
+        for span in self.lanes().iter().flat_map(LaneTimeline::spans) {
+            if !shapes.contains_key(&span.task) {
+                add(span.kernel_index, span.task, span.duration());
+            }
+        }
+        for (&task, shape) in shapes {
+            add(self.times[task as usize].kernel, task, shape.work());
         }
         let mut stats: Vec<_> = (self.kernel_names().zip(kernels))
             .filter(|(_, (times, ..))| !times.is_empty())

@@ -18,12 +18,15 @@ mod cores;
 mod critical_path;
 mod diff;
 mod explain;
+mod floor;
 mod kernels;
 mod occupancy;
 mod order;
 mod overhead;
 mod parallelism;
 mod report;
+mod subgraphs;
+mod turns;
 mod verdict;
 mod what_if;
 
@@ -48,7 +51,10 @@ use crate::analysis::{Analysis, Caveat};
 pub(crate) struct Derived {
     order: OnceLock<order::Order>,
     ready_times: OnceLock<Vec<Nanos>>,
+    runnable_times: OnceLock<Vec<Nanos>>,
+    turns: OnceLock<Option<turns::Turns>>,
     chains: OnceLock<Vec<Nanos>>,
+    floor: OnceLock<floor::Floor>,
     task_overhead: OnceLock<Nanos>,
     submission: OnceLock<overhead::Submission>,
     pools: OnceLock<Vec<occupancy::Pool>>,

@@ -1,7 +1,7 @@
 //! The order of the tasks along their edges, and when each became ready.
 
 use crate::Nanos;
-use crate::analysis::{Analysis, Edge};
+use crate::analysis::{Analysis, Edge, Task};
 
 /// Puts every task after its producers.
 pub(crate) struct Order {
@@ -88,15 +88,26 @@ impl Analysis<'_> {
         })
     }
 
-    /// For each task, when it would end with unlimited cores and no overhead, if none could start
-    /// before `release`.
-    pub(super) fn earliest_ends(&self, release: impl Fn(u32) -> Nanos) -> Vec<Nanos> {
+    /// For each task, when it would end with unlimited cores. `end_of` says that of a task whose
+    /// producers end at a given time, and is asked about those first.
+    pub(super) fn earliest_ends(
+        &self,
+        mut end_of: impl FnMut(Task<'_>, Nanos) -> Nanos,
+    ) -> Vec<Nanos> {
+        self.earliest_ends_knowing(|task, ready, _| end_of(task, ready))
+    }
+
+    /// The same, where `end_of` also sees the ends so far.
+    pub(super) fn earliest_ends_knowing(
+        &self,
+        mut end_of: impl FnMut(Task<'_>, Nanos, &[Nanos]) -> Nanos,
+    ) -> Vec<Nanos> {
         let mut ends = vec![Nanos::ZERO; self.times.len()];
         for task in self.order().tasks().map(|index| self.task(index)) {
             // An edge that cuts a cycle comes from a task whose end is still zero.
             let producers = task.edges_in().iter().map(|edge| ends[edge.from as usize]);
-            let start = producers.fold(release(task.index()), Nanos::max);
-            ends[task.index() as usize] = start + task.duration();
+            let ready = producers.fold(Nanos::ZERO, Nanos::max);
+            ends[task.index() as usize] = end_of(task, ready, &ends);
         }
         ends
     }

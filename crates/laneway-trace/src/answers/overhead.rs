@@ -15,9 +15,6 @@ pub(super) const LONG_GAP: Nanos = Nanos(10_000);
 /// Medians are taken over about this many evenly spread samples.
 const SAMPLES: usize = 1 << 14;
 
-/// With fewer unfinished tasks than this, the orchestrator is not taken to be waiting for room.
-const LEAST_FULL_RING: usize = 32;
-
 /// The orchestrator's own time in a stream: neither waiting nor running kernels.
 #[derive(Default)]
 pub(super) struct Submission {
@@ -25,8 +22,7 @@ pub(super) struct Submission {
     pub costs: Vec<Nanos>,
     pub typical: Nanos,
     pub total: Nanos,
-    /// The time in which it waited for a slot or for memory. Below level 4 this is only the part
-    /// that the trace proves: the caller ran a kernel, and was not waiting for data.
+    /// The time in which it waited for a slot or for memory.
     pub held: Nanos,
 }
 
@@ -59,18 +55,22 @@ impl<'t> Analysis<'t> {
         self.trace.run.mode != Mode::Graph && self.submitted.is_empty()
     }
 
-    /// How long span `place` of a lane took to start, once its task was ready and its core free.
+    /// How long span `place` of a lane took to start, once its task could run and its core was free.
     /// The slots of a mixed task start together, so they wait for each other's cores too.
+    ///
+    /// `None` if it only goes on with a loop, or came after an outside event at an unknown time.
     #[inline]
-    pub(super) fn delay(&self, spans: &[Span], place: usize) -> Nanos {
-        let span = &spans[place];
-        let mut free = place
-            .checked_sub(1)
-            .map_or(Nanos::ZERO, |before| spans[before].end);
+    pub(super) fn delay(&self, spans: &[Span], place: usize) -> Option<Nanos> {
+        let (span, before) = (&spans[place], spans[..place].last());
+        let mut free = before.map_or(Nanos::ZERO, |before| before.end);
         if self.times[span.task as usize].spans > 1 {
+            let goes_on = span.is_elastic() && before.is_some_and(|it| it.task == span.task);
+            if goes_on || span.is_resumed() {
+                return None;
+            }
             free = free.max(self.cluster_free(span));
         }
-        span.start - free.max(self.ready_times()[span.task as usize])
+        Some(span.start - free.max(self.runnable_times()[span.task as usize]))
     }
 
     /// When the cores of the other slots of `span`'s block had ended their earlier kernels.
@@ -100,7 +100,7 @@ impl<'t> Analysis<'t> {
                 let is_device = lane.lane().core_type != CoreType::Cpu;
                 (1..lane.spans().len())
                     .step_by(step)
-                    .map(|place| self.delay(lane.spans(), place))
+                    .filter_map(|place| self.delay(lane.spans(), place))
                     .filter(move |&delay| delay < LONG_GAP || waits_are_known && is_device)
             })
             .collect();
@@ -120,14 +120,13 @@ impl<'t> Analysis<'t> {
             if self.trace.run.mode == Mode::Graph {
                 return Submission::default();
             }
-            let (mut costs, held) = self.submission_intervals();
+            let (costs, held) = self.submission_intervals();
             let mut samples: Vec<_> = costs
                 .iter()
                 .copied()
                 .step_by(costs.len() / SAMPLES + 1)
                 .collect();
             let typical = Nanos::median(&mut samples).min(LONG_GAP);
-            self.forgive_full_rings(&mut costs, typical);
             Submission {
                 typical,
                 total: costs.iter().copied().sum(),
@@ -145,9 +144,13 @@ impl<'t> Analysis<'t> {
         let mut kernels = kernels
             .map(|span| (span.start - overhead, span.end))
             .peekable();
-        let mut waits = self
-            .orchestrator_phases([Phase::WaitForRoom, Phase::WaitForData])
-            .peekable();
+        // The phases have the waits for room too.
+        let phases = || self.orchestrator_phases([Phase::WaitForRoom, Phase::WaitForData]);
+        let logged = match phases().next() {
+            Some(_) => &[][..],
+            None => &self.room_waits,
+        };
+        let mut waits = phases().chain(logged.iter().copied()).peekable();
         let mut data_waits = self.survey.waits.iter().zip(&self.wait_ends).peekable();
         let (mut previous, mut held) = (None, Nanos::ZERO);
         let intervals = self.submitted.iter().enumerate().map(|(task, &submitted)| {
@@ -172,33 +175,5 @@ impl<'t> Analysis<'t> {
             end - start - helping.max(waiting)
         });
         (intervals.collect(), held)
-    }
-
-    /// Below level 4 a wait for room leaves no record. It shows as a long interval that began with
-    /// about as many tasks unfinished as there ever were, and in which one of them ended.
-    fn forgive_full_rings(&self, costs: &mut [Nanos], typical: Nanos) {
-        if self.trace.run.level >= 4 {
-            return;
-        }
-        let spans: usize = self.cores().map(|lane| lane.spans().len()).sum();
-        let tasks_per_span = self.times.len() as f64 / spans.max(1) as f64;
-        let ended_before = |task: usize| -> usize {
-            let time = self.submitted[task].get().unwrap_or_default();
-            let ended = |lane: &LaneTimeline| lane.spans().partition_point(|span| span.end <= time);
-            self.cores().map(ended).sum()
-        };
-        let long: Vec<_> = (1..costs.len())
-            .filter(|&task| costs[task] > LONG_GAP && ended_before(task) > ended_before(task - 1))
-            .map(|task| {
-                let ended = ended_before(task - 1) as f64 * tasks_per_span;
-                (task, task.saturating_sub(ended as usize))
-            })
-            .collect();
-        let peak = long.iter().map(|&(_, backlog)| backlog).max().unwrap_or(0);
-        for (task, backlog) in long {
-            if backlog >= LEAST_FULL_RING.max(peak / 2) {
-                costs[task] = typical;
-            }
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! How much ran, and how much could have run, as the run went on.
 
 use crate::Nanos;
-use crate::analysis::{Analysis, LaneTimeline};
+use crate::analysis::{Analysis, LaneTimeline, Shape};
 
 /// The run cut into equal slices of time.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,8 +19,9 @@ pub struct Parallelism {
 pub struct Slice {
     /// Kernels that were running.
     pub running: f64,
-    /// Kernels that could have been: their tasks were submitted and their producers had ended.
-    /// Unknown without dependencies.
+    /// Kernels that could have been: their tasks were submitted and their producers had ended,
+    /// and no commuting task kept them out. A loop counts as the parts that it would still divide
+    /// into. Unknown without dependencies.
     pub ready: Option<f64>,
 }
 
@@ -36,22 +37,40 @@ impl Analysis<'_> {
     pub fn parallelism(&self, slices: usize) -> Parallelism {
         let mut running = Coverage::new(self.wall(), slices);
         let mut ready = Coverage::new(self.wall(), slices);
-        let ready_times = self.has_dependencies().then(|| self.ready_times());
         for span in self.lanes().iter().flat_map(LaneTimeline::spans) {
-            running.add(span.start, span.end);
-            if let Some(ready_times) = ready_times {
-                ready.add(ready_times[span.task as usize], span.start);
-            }
+            running.add(span.start, span.end, 1);
+        }
+        let is_known = self.has_dependencies();
+        if is_known {
+            self.for_each_ready(|start, end, count| ready.add(start, end, count));
         }
         let slices = (running.averages().zip(ready.averages()))
             .map(|(running, ready)| Slice {
                 running,
-                ready: ready_times.map(|_| ready),
+                ready: is_known.then_some(ready),
             })
             .collect();
         Parallelism {
             wall: self.wall(),
             slices,
+        }
+    }
+
+    /// Tells of each stretch of time in which so many kernels could have run, and did not.
+    pub(crate) fn for_each_ready(&self, mut visit: impl FnMut(Nanos, Nanos, u32)) {
+        let runnable = self.runnable_times();
+        let spans = self.lanes().iter().flat_map(LaneTimeline::spans);
+        for span in spans.filter(|span| !span.is_resumed()) {
+            let since = runnable[span.task as usize];
+            visit(since, span.start, 1);
+            if span.is_elastic()
+                && let Some(Shape::Loop { grain, .. }) = self.task(span.task).shape()
+            {
+                // The block's further parts start one by one, and so on average halfway through.
+                let parts = span.duration().share_of(grain) as u32;
+                let halfway = span.start + span.duration().per(2);
+                visit(since, halfway, parts.saturating_sub(1));
+            }
         }
     }
 }
@@ -75,12 +94,12 @@ impl Coverage {
     }
 
     #[inline]
-    fn add(&mut self, start: Nanos, end: Nanos) {
-        for (time, sign) in [(start, 1), (end, -1)] {
+    fn add(&mut self, start: Nanos, end: Nanos, count: u32) {
+        for (time, change) in [(start, i64::from(count)), (end, -i64::from(count))] {
             let position = u128::from(time.0) * self.slices_per_ns;
             if let Some((step, overshoot)) = self.steps.get_mut((position >> 64) as usize) {
-                *step += sign;
-                *overshoot += i128::from(sign) * i128::from(position as u64);
+                *step += change;
+                *overshoot += i128::from(change) * i128::from(position as u64);
             }
         }
     }

@@ -1,7 +1,9 @@
 //! The answers about a whole run, gathered and printed.
 
+use std::cmp::Ordering;
 use std::fmt;
 
+use super::subgraphs::SubgraphStats;
 use super::{CoreUsage, CriticalPath, KernelStats, Parallelism, Slice, Verdict};
 use crate::analysis::{Analysis, Caveat, LaneTimeline};
 use crate::text::{Count, Printable, Table, counted, paragraph, percent};
@@ -45,6 +47,7 @@ pub struct Report {
     pub notes: Vec<String>,
     /// What limits these answers.
     pub caveats: Vec<Caveat>,
+    pub(crate) subgraphs: Vec<SubgraphStats>,
 }
 
 /// A task that failed.
@@ -100,6 +103,7 @@ impl Analysis<'_> {
             cancelled: trace.cancelled.len() as u64,
             notes: trace.notes.clone(),
             caveats: self.caveats(),
+            subgraphs: self.subgraph_stats(),
         }
     }
 
@@ -134,13 +138,13 @@ impl Analysis<'_> {
 }
 
 impl Report {
-    /// All kernel time over the length of the critical path: how many cores the run could keep
-    /// busy on average.
+    /// All kernel time over the critical path's [floor](CriticalPath::floor): how many cores the
+    /// run could keep busy on average.
     pub fn average_parallelism(&self) -> Option<f64> {
         self.critical_path
             .as_ref()
             .ok()
-            .map(|path| self.work().share_of(path.length))
+            .map(|path| self.work().share_of(path.floor))
     }
 
     fn work(&self) -> Nanos {
@@ -231,6 +235,27 @@ impl Report {
         write!(f, "\n{table}")
     }
 
+    fn write_subgraphs(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.subgraphs.is_empty() {
+            return Ok(());
+        }
+        let mut table = Table::new(&[
+            "Subgraph", "Uses", "Passes", "Total", "Median", "Longest", "(pass)",
+        ]);
+        for subgraph in self.subgraphs.iter().take(KERNELS_SHOWN) {
+            table.row(&[
+                &Printable(&subgraph.name),
+                &Count(subgraph.uses),
+                &Count(subgraph.passes),
+                &subgraph.total,
+                &subgraph.median,
+                &subgraph.longest,
+                &subgraph.longest_pass,
+            ]);
+        }
+        write!(f, "\n{table}")
+    }
+
     fn write_cores(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut table = Table::new(&["Core", "Count", "Busy", "Scheduling", "Submitting", "Idle"]);
         for core in &self.cores {
@@ -272,8 +297,24 @@ impl Report {
             path.length,
             counted(path.tasks.len() as u64, "task"),
             percent(path.length.share_of(self.wall)),
-            self.work().share_of(path.length),
+            self.work().share_of(path.floor),
         )?;
+        let (outside, floor) = (path.outside, path.floor);
+        if outside > Nanos::ZERO {
+            let share = percent(outside.share_of(self.wall));
+            writeln!(
+                f,
+                "They also wait {outside} for outside events, {share} of the run."
+            )?;
+        }
+        let reason = match floor.cmp(&(path.length + outside)) {
+            Ordering::Less => Some("Loops count with their longest block, but divide further"),
+            Ordering::Equal => None,
+            Ordering::Greater => Some("Tasks that commute must also take turns"),
+        };
+        if let Some(reason) = reason {
+            writeln!(f, "{reason}: unlimited cores would need {floor}.")?;
+        }
         let mut table = Table::new(&["On the path", "Count", "Total", "Share"]);
         for kernel in path.kernels.iter().take(KERNELS_SHOWN) {
             let share = percent(kernel.total.share_of(path.length));
@@ -326,6 +367,7 @@ impl fmt::Display for Report {
                 Err(caveat) => paragraph(f, &format!("Verdict: none, since {caveat}."))?,
             }
             self.write_kernels(f)?;
+            self.write_subgraphs(f)?;
             self.write_cores(f)?;
             self.write_critical_path(f)?;
             self.write_parallelism(f)?;

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use super::floor::{Floor, latest};
 use super::overhead::LONG_GAP;
 use crate::analysis::{Analysis, Caveat, Span};
-use crate::text::{Count, counted};
+use crate::text::{Count, Printable, counted};
 use crate::{CoreType, Mode, Nanos, Phase};
 
 /// A limit that accounts for this much of the wall time explains the run by itself.
 const DECISIVE: f64 = 0.75;
 /// Tasks are too small when each costs this much of its own length to submit and schedule.
 const COSTLY: f64 = 1.0 / 3.0;
-/// Waits for room are worth a mention once they are known to take this much of the wall time.
-const HELD: f64 = 0.05;
+/// Waits are worth a mention once they take this much of the wall time.
+const NOTABLE: f64 = 0.05;
 
 /// What limits a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,16 +28,22 @@ pub enum Bound {
     Submission,
     /// The cost of handling each task, which is large beside its kernel.
     SmallTasks,
+    /// Events outside the run, such as I/O, for which tasks wait on no core.
+    OutsideEvents,
+    /// Tasks that commute on the same elements, and so run one at a time.
+    Exclusion,
 }
 
 impl Bound {
-    /// `critical_path`, `cores`, `submission` or `small_tasks`.
+    /// `critical_path`, `cores`, `submission`, `small_tasks`, `outside_events` or `exclusion`.
     pub fn name(self) -> &'static str {
         match self {
             Self::CriticalPath => "critical_path",
             Self::Cores => "cores",
             Self::Submission => "submission",
             Self::SmallTasks => "small_tasks",
+            Self::OutsideEvents => "outside_events",
+            Self::Exclusion => "exclusion",
         }
     }
 }
@@ -48,6 +55,8 @@ impl fmt::Display for Bound {
             Self::Cores => "bound by the cores",
             Self::Submission => "bound by submission",
             Self::SmallTasks => "bound by tasks that are too small",
+            Self::OutsideEvents => "bound by outside events",
+            Self::Exclusion => "bound by tasks that take turns",
         })
     }
 }
@@ -78,10 +87,15 @@ pub struct Verdict {
     pub task_cost: Nanos,
     /// The orchestrator's own time.
     submitting: Nanos,
-    /// The time for which it is known to have waited for room.
+    /// The time for which it waited for room.
     held: Nanos,
-    /// Whether `held` is all of that time, and `submitting` none of it.
-    waits_are_recorded: bool,
+    /// Zero without dependencies.
+    floor: Floor,
+    /// The time in which tasks waited for outside events and no kernel ran.
+    stalled: Nanos,
+    /// The kernel that waited longest for outside events, or the region on which most turns were
+    /// taken, if that is the limit.
+    culprit: String,
 }
 
 impl Analysis<'_> {
@@ -118,10 +132,40 @@ impl Analysis<'_> {
             task_cost: self.task_overhead() + submitting.unwrap_or_default(),
             submitting: self.submission().total,
             held: self.submission().held,
-            waits_are_recorded: self.trace.run.level >= 4,
+            floor: match self.has_dependencies() {
+                true => self.floor(),
+                false => Floor::default(),
+            },
+            stalled: self.stalled_outside(),
+            culprit: String::new(),
         };
+        // Where no core is ever free, a task that seems to wait for an event may be waiting for one.
+        if verdict.work_per_core() >= verdict.wall.times(0.95) {
+            let floor = &mut verdict.floor;
+            (floor.total, floor.outside) = (floor.total - floor.outside, Nanos::ZERO);
+        }
         verdict.bound = verdict.decide(kernels).ok_or(Caveat::NoDependencies)?;
+        verdict.culprit = self.culprit(verdict.bound).unwrap_or_default();
         Ok(verdict)
+    }
+
+    fn culprit(&self, bound: Bound) -> Option<String> {
+        match bound {
+            Bound::OutsideEvents => {
+                let mut waited = BTreeMap::<_, Nanos>::new();
+                for wait in &self.shapes.outside_waits {
+                    let kernel = self.task(wait.task).kernel_name();
+                    *waited.entry(kernel).or_default() += wait.end - wait.start;
+                }
+                let (kernel, _) = waited.into_iter().max_by_key(|&(_, time)| time)?;
+                Some(Printable(kernel).to_string())
+            }
+            Bound::Exclusion => {
+                let turns = self.turns()?;
+                Some(self.hold_name(turns, turns.most_contested()?))
+            }
+            _ => None,
+        }
     }
 
     fn submission_bound(&self) -> Option<Nanos> {
@@ -136,11 +180,36 @@ impl Analysis<'_> {
         }
         let ends = if self.submission_is_hidden() {
             let releases = self.estimate_submission_times();
-            self.earliest_ends(|task| releases[task as usize])
+            self.earliest_ends(|task, ready| {
+                ready.max(releases[task.index() as usize]) + task.least_time()
+            })
         } else {
-            self.earliest_ends(|task| self.task(task).submitted().unwrap_or_default())
+            self.ends_as_submitted()
         };
-        ends.into_iter().max()
+        Some(latest(&ends))
+    }
+
+    /// For each task, when it would end with unlimited cores. They would shorten the orchestrator's
+    /// waits for data, and so bring later submissions forward.
+    fn ends_as_submitted(&self) -> Vec<Nanos> {
+        let mut waits = self.survey.waits.iter().zip(&self.edges.awaited).peekable();
+        let (mut saved, mut previous) = (Nanos::ZERO, Nanos::ZERO);
+        self.earliest_ends_knowing(|task, ready, ends| {
+            let Some(submitted) = task.submitted() else {
+                return ready + task.least_time();
+            };
+            let index = task.index() as usize;
+            while let Some((_, awaited)) = waits.next_if(|(wait, _)| wait.after_tasks <= index) {
+                let [mut real, mut ideal] = [previous, previous - saved];
+                for &task in awaited {
+                    real = real.max(self.times[task as usize].end);
+                    ideal = ideal.max(ends[task as usize]);
+                }
+                (saved, previous) = (real - ideal, real);
+            }
+            previous = submitted;
+            ready.max(submitted - saved) + task.least_time()
+        })
     }
 
     /// A task that left a free core waiting for long had not been submitted, unless a task that
@@ -149,7 +218,7 @@ impl Analysis<'_> {
         let mut times = vec![Nanos::ZERO; self.times.len()];
         let long = LONG_GAP.max(self.task_overhead().times(10.0));
         for spans in self.cores().map(|lane| lane.spans()) {
-            for place in (0..spans.len()).filter(|&place| self.delay(spans, place) > long) {
+            for place in (0..spans.len()).filter(|&place| self.delay(spans, place) > Some(long)) {
                 times[spans[place].task as usize] = spans[place].start;
             }
         }
@@ -170,32 +239,47 @@ impl Verdict {
 
     fn cure_for_late_tasks(&self) -> String {
         let held = self.held.share_of(self.wall);
-        if self.waits_are_recorded && self.held > self.submitting && held >= HELD {
+        if self.held > self.submitting && held >= NOTABLE {
             format!(
                 "The orchestrator waits for room for {:.0}% of the run: raise `heap_limit` or \
                  `ring_size`.",
                 held * 100.0
             )
-        } else if !self.waits_are_recorded && held >= HELD {
-            "The orchestrator often waits for room: raise `heap_limit` or `ring_size`. Level 4 \
-             tells its waits from its own work."
-                .into()
         } else {
             "Move work from the orchestrator into tasks, or wait for results less often.".into()
         }
     }
 
+    /// What most of the floor is made of.
+    fn chain_bound(&self) -> Bound {
+        let Floor {
+            kernels,
+            outside,
+            total,
+        } = self.floor;
+        if total > (kernels + outside).times(1.25) {
+            Bound::Exclusion
+        } else if outside > kernels {
+            Bound::OutsideEvents
+        } else {
+            Bound::CriticalPath
+        }
+    }
+
     fn decide(&self, kernels: usize) -> Option<Bound> {
-        let path = self.critical_path.unwrap_or_default();
+        let path = self.floor.total;
         let in_kernels = path.max(self.work_per_core());
         // On a near tie more cores would gain next to nothing, so the path is the better answer.
         let kernel_bound = if path >= in_kernels.times(0.95) {
-            Bound::CriticalPath
+            self.chain_bound()
         } else {
             Bound::Cores
         };
         if in_kernels >= self.wall.times(DECISIVE) {
             return Some(kernel_bound);
+        }
+        if self.stalled - self.submitting >= self.wall.times(0.5) {
+            return Some(Bound::OutsideEvents);
         }
         let late = self
             .submission
@@ -212,7 +296,7 @@ impl Verdict {
             let half_idle = self.work_per_core() < path.times(1.5);
             self.critical_path.map(|_| {
                 if half_idle {
-                    Bound::CriticalPath
+                    self.chain_bound()
                 } else {
                     kernel_bound
                 }
@@ -234,28 +318,53 @@ impl fmt::Display for Verdict {
         let of_wall = |time: Nanos| format!("{:.0}%", time.share_of(wall) * 100.0);
         let cores = counted(self.cores.into(), &format!("{} core", self.core_type));
         let busy = of_wall(self.work_per_core());
-        let path = self.critical_path.unwrap_or_default();
+        let (floor, culprit) = (self.floor, &self.culprit);
+        let path = floor.kernels;
+        let divided = match self.critical_path > Some(path) {
+            true => " with its loops fully divided",
+            false => "",
+        };
         write!(f, "{bound}. ")?;
         match bound {
             Bound::CriticalPath => write!(
                 f,
-                "The longest chain of dependent tasks takes {path}, {} of the {wall} run, and no \
-                 number of cores can beat that. Speed up or split the kernels on it, or remove \
-                 edges.",
+                "The longest chain of dependent tasks takes {path}{divided}, {} of the {wall} run, \
+                 and no number of cores can beat that. Speed up or split the kernels on it, or \
+                 remove edges.",
                 of_wall(path)
+            ),
+            Bound::OutsideEvents => {
+                let (time, what) = match floor.outside >= self.stalled {
+                    true => (floor.outside, "The longest chain of tasks waits for them"),
+                    false => (self.stalled, "Tasks wait for them, with no kernel running,"),
+                };
+                write!(
+                    f,
+                    "{what} for {time}, {} of the {wall} run, and more cores would not shorten \
+                     that. The kernel that waits most is {culprit}. Begin its waits earlier, or \
+                     several at once.",
+                    of_wall(time)
+                )
+            }
+            Bound::Exclusion => write!(
+                f,
+                "Tasks that commute on {culprit} run one at a time, so unlimited cores would still \
+                 need {}, {} of the {wall} run. Use `reduce` instead, or commute on smaller regions.",
+                floor.total,
+                of_wall(floor.total)
             ),
             Bound::Cores => {
                 write!(f, "Kernels keep {cores} busy for {busy} of the {wall} run")?;
                 match self.critical_path {
-                    Some(path) => {
+                    Some(_) => {
                         // The orchestrator is a chain too.
-                        let most = work.share_of(path.max(self.submitting)).round() as u64;
+                        let most = work.share_of(floor.total.max(self.submitting)).round() as u64;
                         write!(
                             f,
-                            ", while the critical path is only {path}. The work could occupy \
-                             about {}{}: add cores, or speed up the largest kernels.",
+                            ", while the critical path is only {path}{divided}. The work could \
+                             occupy about {}{}: add cores, or speed up the largest kernels.",
                             counted(most.max(2), "core"),
-                            if self.submitting > path {
+                            if self.submitting > floor.total {
                                 " before submission holds them back"
                             } else {
                                 ""
@@ -296,9 +405,16 @@ impl fmt::Display for Verdict {
                 ),
             ),
         }?;
+        if bound != Bound::OutsideEvents && self.stalled > wall.times(NOTABLE) {
+            let stalled = of_wall(self.stalled);
+            write!(
+                f,
+                " For {stalled} of the run, tasks wait for outside events and no kernel runs."
+            )?;
+        }
         let explained = match bound {
-            Bound::CriticalPath | Bound::Cores => path.max(self.work_per_core()),
             Bound::Submission | Bound::SmallTasks => wall,
+            _ => floor.total.max(self.work_per_core() + self.stalled),
         };
         if explained < wall.times(0.5) {
             f.write_str(

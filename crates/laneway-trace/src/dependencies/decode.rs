@@ -36,6 +36,8 @@ pub(crate) enum Entry<'a> {
         mode: AccessMode,
         ticks: u64,
     },
+    /// From and to.
+    WaitedForRoom([u64; 2]),
 }
 
 /// Yields the entries of one chunk, up to the first that is malformed.
@@ -101,6 +103,7 @@ impl<'a> Decoder<'a> {
                 value: self.difference()? as i64,
             },
             tag::TENSOR => self.tensor()?,
+            tag::WAITED_FOR_ROOM => Entry::WaitedForRoom([self.ticks()?, self.ticks()?]),
             tag::WAITED..0xc0 => {
                 let (tensor, mode) = self.access(tag)?;
                 Entry::Waited {

@@ -91,7 +91,7 @@ impl Pass<'_> {
                     Entry::Edge { from, to } => {
                         self.explicit(self.tokens.get(from), self.tokens.get(to));
                     }
-                    Entry::Tensor { .. } | Entry::Attribute { .. } => {}
+                    Entry::Tensor { .. } | Entry::Attribute { .. } | Entry::WaitedForRoom(_) => {}
                 }
             }
         }

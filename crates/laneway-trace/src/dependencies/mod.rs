@@ -8,6 +8,7 @@ mod box_tree;
 mod decode;
 mod grid;
 mod history;
+mod holds;
 mod infer;
 mod layout;
 mod region;
@@ -16,6 +17,7 @@ mod survey;
 use std::fmt;
 
 use decode::{Decoder, Entry};
+pub(crate) use holds::Holds;
 pub(crate) use infer::{Edges, infer};
 pub use region::Region;
 use survey::LoggedTask;

@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::decode::{Decoder, Entry};
 use super::layout::Layout;
-use crate::CoreType;
 use crate::format::log::attribute;
 use crate::index::DenseIndex;
+use crate::{AccessMode, CoreType};
 
 /// Where in the log a task's entries begin.
 pub(crate) struct LoggedTask {
@@ -45,6 +45,10 @@ pub(crate) struct Survey<'a> {
     pub tasks: Vec<LoggedTask>,
     pub attributes: FxHashMap<u32, Attributes>,
     pub waits: Vec<Wait>,
+    /// When each of the orchestrator's waits for room began and ended.
+    pub room_waits: Vec<[u64; 2]>,
+    /// Whether any task commutes.
+    pub commutes: bool,
     /// Whether some chunk could not be decoded to its end.
     pub malformed: bool,
     pub(super) tensors: Vec<Tensor<'a>>,
@@ -70,6 +74,7 @@ impl<'a> Survey<'a> {
                         on_task(token, kernel_ids, submitted);
                     }
                     Entry::Access { tensor, mode } => {
+                        survey.commutes |= mode == AccessMode::Commute;
                         survey
                             .tensor_mut(tensor)
                             .layout
@@ -89,6 +94,7 @@ impl<'a> Survey<'a> {
                             ticks,
                         });
                     }
+                    Entry::WaitedForRoom(ticks) => survey.room_waits.push(ticks),
                     Entry::Tensor { id, name, shape } => {
                         let tensor = survey.tensor_mut(id);
                         (tensor.name, tensor.shape) = (name, Some(shape));
@@ -115,7 +121,7 @@ impl<'a> Survey<'a> {
         self.tensor(id)?.shape.as_deref()
     }
 
-    fn tensor(&self, id: u32) -> Option<&Tensor<'a>> {
+    pub(super) fn tensor(&self, id: u32) -> Option<&Tensor<'a>> {
         self.tensor_index
             .get(id.into())
             .map(|index| &self.tensors[index as usize])

@@ -82,6 +82,17 @@ pub(crate) fn report(report: &Report) -> Value {
     let failures = report.failures.iter().map(|failure| {
         json!({"task_id": failure.task, "kernel": failure.kernel, "message": failure.message})
     });
+    let subgraphs = report.subgraphs.iter().map(|subgraph| {
+        json!({
+            "name": subgraph.name,
+            "uses": subgraph.uses,
+            "passes": subgraph.passes,
+            "total_us": subgraph.total.as_micros_f64(),
+            "median_us": subgraph.median.as_micros_f64(),
+            "longest_us": subgraph.longest.as_micros_f64(),
+            "longest_pass": subgraph.longest_pass,
+        })
+    });
     let mut value = json!({
         "title": report.run.title,
         "level": report.run.level,
@@ -95,6 +106,7 @@ pub(crate) fn report(report: &Report) -> Value {
         "phase_records": records(RecordKind::Phase),
         "verdict": report.verdict.as_ref().ok().map(verdict),
         "kernels": Value::from_iter(report.kernels.iter().map(kernel)),
+        "subgraphs": Value::from_iter(subgraphs),
         "cores": Value::from_iter(report.cores.iter().map(|usage| core(usage, report.wall))),
         "parallelism": {
             "average": report.average_parallelism().map(rounded),
@@ -169,8 +181,12 @@ fn critical_path(path: &CriticalPath) -> Value {
             "share": rounded(kernel.total.share_of(path.length)),
         })
     });
-    let mut value =
-        json!({"length_us": path.length.as_micros_f64(), "kernels": Value::from_iter(kernels)});
+    let mut value = json!({
+        "length_us": path.length.as_micros_f64(),
+        "outside_us": path.outside.as_micros_f64(),
+        "floor_us": path.floor.as_micros_f64(),
+        "kernels": Value::from_iter(kernels),
+    });
     value["tasks"] = path.tasks.as_slice().into();
     value
 }
@@ -195,6 +211,8 @@ fn explanation(story: &Explanation<'_>) -> Value {
         "task_id": task.token(),
         "kernel": task.kernel_name(),
         "label": task.label(),
+        "subgraph_id": task.pass().map(|(gate, _)| gate.token()),
+        "pass": task.pass().map(|(_, number)| number),
         "outcome": outcome,
         "message": message,
         "cause": story.cause.as_ref().ok().and_then(|cause| cause.map(|cause| cause.name())),
@@ -206,6 +224,9 @@ fn explanation(story: &Explanation<'_>) -> Value {
         "end_us": task.end().map(Nanos::as_micros_f64),
         "finish_us": task.finished().map(Nanos::as_micros_f64),
         "cores_busy": rounded(story.cores_busy),
+        "kept_out_us": story.kept_out.as_micros_f64(),
+        "kept_out_by": story.last_holder().map(|(holder, _)| holder.token()),
+        "outside_us": task.outside().as_micros_f64(),
         "core_ids": Value::from_iter(task.spans().map(|(lane, _)| lane.lane().id)),
         "regions": Value::from_iter(regions),
         "last_producer": story.last_producer.as_ref().map(producer),
@@ -244,6 +265,7 @@ fn run_summary(run: &RunSummary) -> Value {
         "busy_us": run.busy.as_micros_f64(),
         "overhead_us": run.overhead.as_micros_f64(),
         "idle_us": run.idle.as_micros_f64(),
+        "outside_us": run.stalled.as_micros_f64(),
         "critical_path_us": run.critical_path.map(Nanos::as_micros_f64),
         "bound": run.bound.map(|bound| bound.name()),
         "caveats": caveats(&run.caveats),

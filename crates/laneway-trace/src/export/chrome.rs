@@ -53,19 +53,29 @@ pub fn chrome(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
                 r#"{}{{"ph":"X",{place},"ts":{ts},"dur":{dur},"#,
                 list.next()
             )?;
+            let category = subject.category();
             let span = match subject {
                 Subject::Kernel(span) => span,
-                Subject::Dispatch(task) => {
+                Subject::Dispatch(task) | Subject::OutsideWait(task) => {
                     let task = analysis.task(task);
                     let (name, token) = (quoted(task.kernel_name()), task.token());
                     write!(
                         out,
-                        r#""cat":"dispatch","name":{name},"args":{{"task_id":{token}}}}}"#
+                        r#""cat":"{category}","name":{name},"args":{{"task_id":{token}}}}}"#
+                    )?;
+                    continue;
+                }
+                Subject::Pass(pass) => {
+                    let name = quoted(&pass.title(analysis));
+                    let token = analysis.task(pass.gate).token();
+                    write!(
+                        out,
+                        r#""cat":"{category}","name":{name},"args":{{"task_id":{token}}}}}"#
                     )?;
                     continue;
                 }
                 Subject::Phase(phase) => {
-                    write!(out, r#""cat":"phase","name":"{phase}"}}"#)?;
+                    write!(out, r#""cat":"{category}","name":"{phase}"}}"#)?;
                     continue;
                 }
             };
@@ -73,13 +83,16 @@ pub fn chrome(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
             let (name, token) = (&kernels[span.kernel_index as usize], task.token());
             write!(
                 out,
-                r#""cat":"kernel","name":{name},"args":{{"task_id":{token}"#
+                r#""cat":"{category}","name":{name},"args":{{"task_id":{token}"#
             )?;
             if task.spans().len() > 1 {
                 write!(out, r#","block":{},"slot":{}"#, span.block, span.slot)?;
             }
             if let Some(label) = task.label() {
                 write!(out, r#","label":{}"#, quoted(label))?;
+            }
+            if let Some((_, pass)) = task.pass() {
+                write!(out, r#","pass":{pass}"#)?;
             }
             out.write_all(if span.failed() {
                 br#","failed":true}}"#

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 
 use crate::Analysis;
-use crate::analysis::{EdgeKind, Outcome};
+use crate::analysis::{EdgeKind, Outcome, Shape};
 use crate::text::Printable;
 
 /// Pale enough for black text.
@@ -40,9 +40,18 @@ pub fn dot(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
         if let Some(label) = task.label() {
             write!(out, r"\n{}", escape(label))?;
         }
+        if let Some(pass) = analysis.passes().of(task.index()) {
+            write!(out, r"\nin {}", escape(&pass.title(analysis)))?;
+        }
         write!(out, r"\ntask {token}")?;
         match task.outcome() {
-            Outcome::Done => write!(out, ", {}", task.duration())?,
+            Outcome::Done => match task.shape() {
+                None => write!(out, ", {}", task.duration())?,
+                Some(Shape::Loop { work, .. }) => write!(out, ", a loop of {work}")?,
+                Some(Shape::Future { work, outside }) => {
+                    write!(out, ", {work} and {outside} outside")?;
+                }
+            },
             Outcome::Failed(_) => write!(out, ", failed")?,
             Outcome::Cancelled => write!(out, ", cancelled")?,
             Outcome::Unrecorded => {}

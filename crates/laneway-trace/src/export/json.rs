@@ -47,6 +47,15 @@ pub fn json(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
         if let Some(label) = task.label() {
             write!(out, r#","label":{}"#, quoted(label))?;
         }
+        if let Some((gate, pass)) = task.pass() {
+            write!(out, r#","subgraph_id":{},"pass":{pass}"#, gate.token())?;
+        }
+        if span.is_elastic() {
+            out.write_all(br#","elastic":true"#)?;
+        }
+        if span.is_resumed() {
+            out.write_all(br#","resumed":true"#)?;
+        }
         out.write_all(if span.failed() {
             br#","failed":true}"#
         } else {

@@ -94,16 +94,19 @@ pub fn perfetto(analysis: &Analysis<'_>, out: impl Write) -> io::Result<()> {
 }
 
 fn describe(analysis: &Analysis<'_>, subject: Subject<'_>, begin: &mut Message) {
-    let (category, name, task) = match subject {
-        Subject::Kernel(span) => (
-            "kernel",
-            analysis.kernel_name(span.kernel_index),
-            Some(span.task),
-        ),
-        Subject::Dispatch(task) => ("dispatch", analysis.task(task).kernel_name(), Some(task)),
-        Subject::Phase(phase) => ("phase", phase.name(), None),
+    let title;
+    let (name, task) = match subject {
+        Subject::Kernel(span) => (analysis.kernel_name(span.kernel_index), Some(span.task)),
+        Subject::Dispatch(task) | Subject::OutsideWait(task) => {
+            (analysis.task(task).kernel_name(), Some(task))
+        }
+        Subject::Phase(phase) => (phase.name(), None),
+        Subject::Pass(pass) => {
+            title = pass.title(analysis);
+            (title.as_str(), Some(pass.gate))
+        }
     };
-    begin.string(event::CATEGORIES, category);
+    begin.string(event::CATEGORIES, subject.category());
     begin.string(event::NAME, name);
     let Some(task) = task.map(|index| analysis.task(index)) else {
         return;
@@ -131,6 +134,11 @@ fn describe(analysis: &Analysis<'_>, subject: Subject<'_>, begin: &mut Message) 
         });
         annotate("slot", &|entry| {
             entry.uint(annotation::UINT_VALUE, span.slot.into())
+        });
+    }
+    if let Some((_, pass)) = task.pass() {
+        annotate("pass", &|entry| {
+            entry.uint(annotation::UINT_VALUE, pass.into())
         });
     }
     if span.failed() {

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::analysis::{LaneTimeline, Span, Task};
+use crate::analysis::{LaneTimeline, OutsideWait, Pass, Span, Task};
 use crate::{Analysis, Nanos, Phase, Role};
 
 /// How many values the "running" and "ready" counters take at most.
@@ -22,16 +22,17 @@ pub(super) struct Layout<'a> {
 pub(super) struct Track<'a> {
     pub group: usize,
     pub name: String,
-    lane: &'a LaneTimeline,
-    content: Content,
+    content: Content<'a>,
     places: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
-enum Content {
-    Kernels,
-    Dispatches,
-    Phases,
+enum Content<'a> {
+    Kernels(&'a LaneTimeline),
+    Dispatches(&'a LaneTimeline),
+    Phases(&'a LaneTimeline),
+    OutsideWaits(&'a [OutsideWait]),
+    Passes(&'a [Pass]),
 }
 
 pub(super) struct Slice<'a> {
@@ -45,6 +46,21 @@ pub(super) enum Subject<'a> {
     /// Holds the task's index.
     Dispatch(u32),
     Phase(Phase),
+    /// Holds the task's index.
+    OutsideWait(u32),
+    Pass(&'a Pass),
+}
+
+impl Subject<'_> {
+    pub fn category(&self) -> &'static str {
+        match self {
+            Self::Kernel(_) => "kernel",
+            Self::Dispatch(_) => "dispatch",
+            Self::Phase(_) => "phase",
+            Self::OutsideWait(_) => "outside",
+            Self::Pass(_) => "pass",
+        }
+    }
 }
 
 pub(super) struct Counter {
@@ -52,8 +68,8 @@ pub(super) struct Counter {
     pub values: Vec<(Nanos, f64)>,
 }
 
-impl Content {
-    fn slice(self, lane: &LaneTimeline, place: u32) -> Option<Slice<'_>> {
+impl<'a> Content<'a> {
+    fn slice(self, place: u32) -> Option<Slice<'a>> {
         let slice = |start, end, subject| Slice {
             start,
             end,
@@ -61,27 +77,33 @@ impl Content {
         };
         let place = place as usize;
         match self {
-            Self::Kernels => lane
+            Self::Kernels(lane) => lane
                 .spans()
                 .get(place)
                 .map(|it| slice(it.start, it.end, Subject::Kernel(it))),
-            Self::Dispatches => lane
+            Self::Dispatches(lane) => lane
                 .dispatches()
                 .get(place)
                 .map(|it| slice(it.start, it.end, Subject::Dispatch(it.task))),
-            Self::Phases => lane
+            Self::Phases(lane) => lane
                 .phases()
                 .get(place)
                 .map(|it| slice(it.start, it.end, Subject::Phase(it.phase))),
+            Self::OutsideWaits(waits) => waits
+                .get(place)
+                .map(|it| slice(it.start, it.end, Subject::OutsideWait(it.task))),
+            Self::Passes(passes) => passes
+                .get(place)
+                .map(|it| slice(it.start, it.end, Subject::Pass(it))),
         }
     }
 
-    /// Deals the lane's slices into as few rows as will hold them without overlap.
-    fn rows(self, lane: &LaneTimeline) -> Vec<Vec<u32>> {
+    /// Deals the slices into as few rows as will hold them without overlap.
+    fn rows(self) -> Vec<Vec<u32>> {
         let mut rows: Vec<Vec<u32>> = Vec::new();
         let mut occupied = BinaryHeap::new();
         let mut free = BinaryHeap::new();
-        for (place, slice) in (0..).map_while(|place| Some((place, self.slice(lane, place)?))) {
+        for (place, slice) in (0..).map_while(|place| Some((place, self.slice(place)?))) {
             while let Some(&Reverse((end, row))) = occupied.peek()
                 && end <= slice.start
             {
@@ -101,7 +123,7 @@ impl<'a> Track<'a> {
     pub fn slices(&self) -> impl Iterator<Item = Slice<'a>> {
         self.places
             .iter()
-            .filter_map(|&place| self.content.slice(self.lane, place))
+            .filter_map(|&place| self.content.slice(place))
     }
 }
 
@@ -113,7 +135,7 @@ impl<'a> Layout<'a> {
             counters: Vec::new(),
         };
         for lane in analysis.lanes() {
-            let mut rows = Content::Kernels.rows(lane);
+            let mut rows = Content::Kernels(lane).rows();
             if lane.lane().role == Role::Core && rows.is_empty() {
                 rows.push(Vec::new());
             }
@@ -124,26 +146,28 @@ impl<'a> Layout<'a> {
             layout.add(
                 &format!("{} cores", lane.lane().core_type),
                 &name,
-                lane,
-                Content::Kernels,
+                Content::Kernels(lane),
                 rows,
             );
         }
+        let waits = Content::OutsideWaits(&analysis.shapes.outside_waits);
+        layout.add("outside events", "waits", waits, waits.rows());
+        let passes = Content::Passes(&analysis.passes().in_order);
+        layout.add("subgraphs", "passes", passes, passes.rows());
         for lane in analysis.lanes() {
             let (group, depth) = match lane.lane().role {
                 Role::Orchestrator => ("orchestrator", "ring occupancy"),
                 _ => ("schedulers", "queue depth"),
             };
             for (content, name) in [
-                (Content::Phases, "phases"),
-                (Content::Dispatches, "dispatch to finish"),
+                (Content::Phases(lane), "phases"),
+                (Content::Dispatches(lane), "dispatch to finish"),
             ] {
                 layout.add(
                     group,
                     &format!("{} {name}", lane.name()),
-                    lane,
                     content,
-                    content.rows(lane),
+                    content.rows(),
                 );
             }
             let depths = lane
@@ -171,14 +195,7 @@ impl<'a> Layout<'a> {
         layout
     }
 
-    fn add(
-        &mut self,
-        group: &str,
-        name: &str,
-        lane: &'a LaneTimeline,
-        content: Content,
-        rows: Vec<Vec<u32>>,
-    ) {
+    fn add(&mut self, group: &str, name: &str, content: Content<'a>, rows: Vec<Vec<u32>>) {
         for (row, places) in rows.into_iter().enumerate() {
             let group = self
                 .groups
@@ -196,7 +213,6 @@ impl<'a> Layout<'a> {
             self.tracks.push(Track {
                 group,
                 name,
-                lane,
                 content,
                 places,
             });

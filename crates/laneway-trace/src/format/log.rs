@@ -18,6 +18,7 @@ pub(crate) mod tag {
     pub const EDGE: u8 = 0x05;
     pub const ATTRIBUTE: u8 = 0x06;
     pub const TENSOR: u8 = 0x07;
+    pub const WAITED_FOR_ROOM: u8 = 0x08;
     pub const ACCESS: u8 = 0x40;
     pub const WAITED: u8 = 0x80;
 }
@@ -171,6 +172,14 @@ impl DependencyLog {
         self.entry(tag::WAITED, |entry| {
             entry.region(tensor, mode, region);
             entry.difference(elapsed);
+        });
+    }
+
+    /// The orchestrator waited for a task slot or for heap space, from `start` to `end`.
+    pub fn waited_for_room(&mut self, start: u64, end: u64) {
+        let steps = [self.elapsed(start), self.elapsed(end)];
+        self.entry(tag::WAITED_FOR_ROOM, |entry| {
+            steps.into_iter().for_each(|step| entry.difference(step));
         });
     }
 

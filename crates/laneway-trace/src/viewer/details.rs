@@ -1,7 +1,7 @@
 //! What a click on a task shows. It is most of the data, so the page unpacks a block at a time.
 
 use super::pack::{Column, Packed, Strings};
-use crate::analysis::{Edge, Outcome, Task};
+use crate::analysis::{Edge, Outcome, Shape, Task};
 use crate::answers::Explanation;
 use crate::{Analysis, Nanos};
 
@@ -18,7 +18,8 @@ pub(super) fn blocks<'a>(analysis: &'a Analysis<'a>) -> impl Iterator<Item = Pac
         let mut shared = None;
         for task in (first..end).map(|index| analysis.task(index as u32)) {
             // Without dependencies, explaining always ends the same way.
-            if !analysis.has_dependencies() && task.outcome() == Outcome::Done {
+            let is_plain = || task.outcome() == Outcome::Done && task.shape().is_none();
+            if !analysis.has_dependencies() && is_plain() {
                 let story = shared.get_or_insert_with(|| analysis.explain(task));
                 block.add(analysis, task, story);
             } else {
@@ -54,7 +55,14 @@ impl Block {
             Outcome::Cancelled => ("cancelled", ""),
             Outcome::Unrecorded => ("unrecorded", ""),
         };
-        for text in [outcome, message] {
+        let shape = match task.shape() {
+            None => "",
+            Some(Shape::Loop { .. }) => "loop",
+            Some(Shape::Future { .. }) => "future",
+        };
+        let pass = analysis.passes().of(task.index());
+        let pass = pass.map(|pass| pass.title(analysis)).unwrap_or_default();
+        for text in [outcome, message, shape, &pass] {
             self.facts.number(self.strings.place(text).into());
         }
         self.facts.signed(task.priority().into());

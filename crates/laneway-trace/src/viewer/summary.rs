@@ -10,6 +10,7 @@ use crate::answers::{CoreUsage, WhatIf};
 use crate::{Analysis, CoreType, Phase, Report};
 
 const FAILURES_LISTED: usize = 20;
+const SUBGRAPHS_LISTED: usize = 5;
 /// How many of the largest kernels are tried at twice their speed. Each try is a replay.
 const KERNELS_TRIED: usize = 3;
 
@@ -28,6 +29,10 @@ pub(super) fn summarize(analysis: &Analysis<'_>, report: &Report, tracks: &Track
     let failures = report.failures.iter().take(FAILURES_LISTED).map(|failure| {
         json!({"task": index_of(analysis, failure.task), "message": printable(&failure.message)})
     });
+    let subgraphs =
+        report.subgraphs.iter().take(SUBGRAPHS_LISTED).map(
+            |it| json!({"name": printable(&it.name), "passes": it.passes, "median": it.median.0}),
+        );
     let mut caveats: Vec<_> = report.caveats.iter().map(ToString::to_string).collect();
     if tracks.clipped {
         caveats.push("some records overlap too deeply to be drawn at their full length".into());
@@ -41,6 +46,8 @@ pub(super) fn summarize(analysis: &Analysis<'_>, report: &Report, tracks: &Track
         "edges": report.edges,
         "verdict": verdict,
         "criticalPath": report.critical_path.as_ref().ok().map(|path| path.length.0),
+        "outside": report.critical_path.as_ref().map_or(0, |path| path.outside.0),
+        "subgraphs": Value::from_iter(subgraphs),
         "parallelism": report.average_parallelism(),
         "predictions": predictions(analysis, report),
         "failed": report.failures.len(),

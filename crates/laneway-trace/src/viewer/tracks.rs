@@ -2,13 +2,16 @@
 //! find what lies under a pixel by bisection.
 
 use super::pack::{Column, Packed, Strings};
-use crate::analysis::{LaneTimeline, Span};
-use crate::{Analysis, Nanos, Report, Role};
+use crate::analysis::{LaneTimeline, Shape, Span};
+use crate::{Analysis, Nanos, Phase, Report, Role};
 
 /// The most rows that one lane's overlapping records of one kind are spread over.
 const MOST_ROWS: usize = 16;
-/// Dispatches that need more rows than this are easier to read as a count.
+/// Dispatches and outside waits that need more rows than this are easier to read as a count.
 const MOST_DISPATCH_ROWS: usize = 2;
+const MOST_WAIT_ROWS: usize = 8;
+/// Passes beyond this many at once are left out. Their tasks are still on the cores' lanes.
+const MOST_PASS_ROWS: usize = 8;
 
 pub(super) struct Tracks {
     pub list: Vec<Track>,
@@ -34,8 +37,20 @@ struct Bar {
     kind: u32,
     /// The index of a task, or a depth.
     value: u32,
-    /// Block, slot and whether it failed.
+    /// Block, slot and whether it failed; for a pass, twice its number in a repeat.
     tag: u32,
+}
+
+impl Bar {
+    fn of_task(analysis: &Analysis<'_>, task: u32, start: Nanos, end: Nanos) -> Self {
+        Self {
+            start,
+            end,
+            kind: analysis.times[task as usize].kernel,
+            value: task,
+            tag: 0,
+        }
+    }
 }
 
 impl From<&Span> for Bar {
@@ -60,19 +75,31 @@ pub(super) fn collect(analysis: &Analysis<'_>, report: &Report) -> Tracks {
             .tasks
             .iter()
             .filter_map(|&token| analysis.find_task(token));
-        let longest = tasks.filter_map(|task| {
+        let bars = tasks.filter_map(|task| {
             let spans = task.spans().map(|(_, span)| span);
-            spans.max_by_key(|span| span.duration())
+            let longest = Bar::from(spans.max_by_key(|span| span.duration())?);
+            // The chain waits for all of a loop, and for a future's events.
+            Some(match task.shape() {
+                Some(Shape::Loop { .. } | Shape::Future { .. }) => Bar {
+                    start: task.start()?,
+                    end: task.end()?,
+                    tag: longest.tag & 1,
+                    ..longest
+                },
+                None => longest,
+            })
         });
         // Clocks of different devices may disagree by a little, which is not worth a second row.
-        let (rows, _) = spread(longest.map(Bar::from), 1);
+        let (rows, _) = spread(bars, 1);
         tracks.add_bars("critical path", None, rows);
 
-        let ready = analysis.ready_times();
-        let spans = analysis.lanes().iter().flat_map(LaneTimeline::spans);
-        let waits = spans.map(|span| (ready[span.task as usize], span.start));
-        tracks.add_counter("ready", None, open_at_once(waits));
+        let mut waits = Vec::new();
+        analysis.for_each_ready(|start, end, count| waits.push((start, end, count)));
+        tracks.add_counter("ready", None, open_at_once(waits.into_iter()));
     }
+    tracks.add_passes(analysis);
+    tracks.add_outside_waits(analysis);
+    tracks.add_room_waits(analysis);
     for (place, lane) in analysis.lanes().iter().enumerate() {
         tracks.add_lane(analysis, Some(place), lane);
     }
@@ -80,6 +107,57 @@ pub(super) fn collect(analysis: &Analysis<'_>, report: &Report) -> Tracks {
 }
 
 impl Tracks {
+    fn add_passes(&mut self, analysis: &Analysis<'_>) {
+        let passes = analysis.passes().in_order.iter().map(|pass| Bar {
+            tag: (u32::from(pass.repeats) * pass.number) << 1,
+            ..Bar::of_task(analysis, pass.gate, pass.start, pass.end)
+        });
+        if passes.len() > 0 {
+            let (mut rows, _) = spread(passes, MOST_PASS_ROWS + 1);
+            rows.truncate(MOST_PASS_ROWS);
+            self.add_bars("passes", None, rows);
+        }
+    }
+
+    fn add_outside_waits(&mut self, analysis: &Analysis<'_>) {
+        let waits = analysis.shapes.outside_waits.iter();
+        let waits = waits.map(|wait| Bar::of_task(analysis, wait.task, wait.start, wait.end));
+        if waits.len() > 0 {
+            self.add_bars_or_count(["outside", "waiting outside"], None, waits, MOST_WAIT_ROWS);
+        }
+    }
+
+    /// At level 4 they are among the orchestrator's phases.
+    fn add_room_waits(&mut self, analysis: &Analysis<'_>) {
+        let waits = analysis.room_waits.iter().map(|&(start, end)| Bar {
+            start,
+            end,
+            kind: Phase::WaitForRoom as u32,
+            value: 0,
+            tag: 0,
+        });
+        if waits.len() > 0 && analysis.trace.run.level < 4 {
+            self.add_spread("phases", None, waits);
+        }
+    }
+
+    /// Adds the first kind of track if the bars fit in `most` rows, and otherwise the second.
+    fn add_bars_or_count(
+        &mut self,
+        [as_bars, as_count]: [&'static str; 2],
+        lane: Option<usize>,
+        bars: impl Iterator<Item = Bar> + Clone,
+        most: usize,
+    ) {
+        match spread(bars.clone(), most) {
+            (rows, false) => self.add_bars(as_bars, lane, rows),
+            (_, true) => {
+                let open = open_at_once(bars.map(|bar| (bar.start, bar.end, 1)));
+                self.add_counter(as_count, lane, open);
+            }
+        }
+    }
+
     fn add_lane(&mut self, analysis: &Analysis<'_>, place: Option<usize>, lane: &LaneTimeline) {
         let role = lane.lane().role;
         if role == Role::Core || !lane.spans().is_empty() {
@@ -102,20 +180,9 @@ impl Tracks {
             self.add_counter(kind, place, depths);
         }
         if !lane.dispatches().is_empty() {
-            let dispatches = lane.dispatches().iter().map(|dispatch| Bar {
-                start: dispatch.start,
-                end: dispatch.end,
-                kind: analysis.times[dispatch.task as usize].kernel,
-                value: dispatch.task,
-                tag: 0,
-            });
-            match spread(dispatches.clone(), MOST_DISPATCH_ROWS) {
-                (rows, false) => self.add_bars("dispatches", place, rows),
-                (_, true) => {
-                    let flights = dispatches.map(|bar| (bar.start, bar.end));
-                    self.add_counter("in flight", place, open_at_once(flights));
-                }
-            }
+            let dispatches = lane.dispatches().iter();
+            let bars = dispatches.map(|it| Bar::of_task(analysis, it.task, it.start, it.end));
+            self.add_bars_or_count(["dispatches", "in flight"], place, bars, MOST_DISPATCH_ROWS);
         }
     }
 
@@ -202,18 +269,16 @@ fn spread(bars: impl Iterator<Item = Bar>, most: usize) -> (Vec<Row>, bool) {
     (rows, clipped)
 }
 
-/// How many of the intervals are open, from each moment at which one opens or closes.
+/// The sum of the counts of the open intervals, from each moment at which one opens or closes.
 fn open_at_once(
-    intervals: impl Iterator<Item = (Nanos, Nanos)>,
+    intervals: impl Iterator<Item = (Nanos, Nanos, u32)>,
 ) -> impl Iterator<Item = (Nanos, u32)> {
-    let mut events: Vec<_> = (intervals.filter(|(start, end)| start < end))
-        .flat_map(|(start, end)| [(start, 1), (end, -1)])
+    let mut events: Vec<_> = (intervals.filter(|(start, end, _)| start < end))
+        .flat_map(|(start, end, count)| [(start, i64::from(count)), (end, -i64::from(count))])
         .collect();
     events.sort_unstable();
-    events
-        .into_iter()
-        .scan(0, |open, (time, change): (_, i32)| {
-            *open += change;
-            Some((time, *open as u32))
-        })
+    events.into_iter().scan(0, |open, (time, change)| {
+        *open += change;
+        Some((time, u32::try_from(*open).unwrap_or(u32::MAX)))
+    })
 }

@@ -28,14 +28,18 @@ fn json_has_one_entry_for_each_core_record() {
     });
     assert_eq!(json["level"], 4);
     let tasks = json["tasks"].as_array().unwrap();
-    assert_eq!(tasks.len(), 8);
+    assert_eq!(tasks.len(), 9);
     assert_eq!(
         (&tasks[2]["task_id"], &tasks[2]["ring_id"]),
         (&json!(NESTED), &json!(1))
     );
     assert_eq!(tasks[2]["dispatch_us"], Value::Null);
     assert_eq!(
-        tasks[7],
+        (&tasks[1]["elastic"], &tasks[3]["resumed"]),
+        (&json!(true), &json!(true))
+    );
+    assert_eq!(
+        tasks[8],
         json!({
             "task_id": 2, "ring_id": 0, "func_id": 2, "kernel": "softmax", "core_id": 4,
             "core_type": "vector", "cluster": 0, "block": 1, "slot": 1, "start_us": 50.0,
@@ -96,7 +100,9 @@ fn chrome_slices_never_overlap_and_flows_join_the_right_ones() {
         assert!(number(slice, "ts") >= *end, "{slice}");
         *end = number(slice, "ts") + number(slice, "dur");
     }
-    assert_eq!(of("X").count(), 8 + 4 + 4);
+    assert_eq!(of("X").count(), 9 + 4 + 4 + 1);
+    let wait = of("X").find(|slice| slice["cat"] == "outside").unwrap();
+    assert_eq!((number(wait, "ts"), number(wait, "dur")), (71.0, 1.0));
     assert!(of("M").any(|event| event["args"]["name"] == "control 0 dispatch to finish, row 2"));
     assert!(of("C").any(|event| event["name"] == "orchestrator ring occupancy"));
 

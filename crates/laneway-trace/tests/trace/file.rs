@@ -90,7 +90,7 @@ fn the_committed_sample_still_means_the_same() {
                 Some((70.0, 79.0)),
                 Outcome::Failed("not positive definite")
             ),
-            (NESTED, "fill", Some((71.0, 78.0)), Outcome::Done),
+            (NESTED, "fill", Some((70.0, 78.0)), Outcome::Done),
             (5, "fill", None, Outcome::Cancelled),
         ]
     );
@@ -119,7 +119,7 @@ fn the_committed_sample_still_means_the_same() {
         (spread.blocks(), spread.core_type()),
         (2, Some(CoreType::Vector))
     );
-    assert_eq!(nested.ring(), 1);
+    assert_eq!((nested.ring(), nested.duration().0), (1, 7000));
     assert_eq!(analysis.tensor_shape(0), Some(&[8, 8][..]));
 }
 
@@ -160,7 +160,7 @@ fn any_damaged_byte_is_noticed_and_costs_one_chunk() {
             [*chunk, *offset, *len],
             [index, start, end - start].map(|n| n as u64)
         );
-        assert_eq!(collected(&trace), 8 - (after - before));
+        assert_eq!(collected(&trace), 9 - (after - before));
         assert_eq!(
             trace.record_counts(RecordKind::Core).missing(),
             after - before
@@ -203,7 +203,7 @@ fn chunks_after_a_torn_one_are_read() {
         let bytes = [&BYTES[..end - lost], &BYTES[end..]].concat();
         let trace = Trace::from_reader(&bytes[..]).unwrap();
         assert!(matches!(trace.warnings(), [Warning::Damaged { .. }]));
-        assert_eq!(collected(&trace), 6);
+        assert_eq!(collected(&trace), 7);
     }
 }
 

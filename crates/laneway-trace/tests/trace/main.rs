@@ -1,6 +1,7 @@
 //! Traces are made up here, with times chosen so that the right answers are known exactly.
 
 mod answers;
+mod composition;
 mod export;
 mod file;
 mod inference;

@@ -10,7 +10,8 @@ use laneway_trace::{AccessMode, CoreType, Lane, Mode, RecordKind, RunInfo, Trace
 fn number(rng: &mut Rng) -> u64 {
     match rng.u8(..16) {
         0 => u64::MAX - rng.u64(..2),
-        1 => rng.u64(..),
+        1 if rng.bool() => rng.u64(..),
+        1 => 255 << 32 | rng.u64(..4),
         2..5 => rng.u64(..100_000),
         _ => rng.u64(..8),
     }
@@ -25,7 +26,7 @@ fn dependencies(rng: &mut Rng) -> Vec<u8> {
             .collect();
         let mode = rng.choice([Read, Write, Update, Commute, Reduce]).unwrap();
         let [a, b] = [number(rng), number(rng)];
-        match rng.u8(..10) {
+        match rng.u8(..11) {
             0..3 => log.task(
                 a,
                 [b as i32, rng.i32(-2..2), -1],
@@ -40,6 +41,7 @@ fn dependencies(rng: &mut Rng) -> Vec<u8> {
                 "t",
                 &region.iter().map(|axis| axis.1).collect::<Vec<_>>(),
             ),
+            9 => log.waited_for_room(a, b),
             _ => log.priority(a as i32),
         }
     }
@@ -63,7 +65,7 @@ fn trace(rng: &mut Rng) -> Trace {
             kernel: d as u32,
             block: rng.u16(..2),
             slot: rng.u8(..4),
-            flags: rng.u8(..2),
+            flags: rng.u8(..8),
         };
         let core_type = rng
             .choice([
@@ -112,6 +114,10 @@ fn trace(rng: &mut Rng) -> Trace {
                 message: "",
             }),
             11 => builder.push(&Chunk::End),
+            12 => builder.push(&Chunk::KernelName {
+                id: a as u32,
+                name: rng.choice(["g", "g (end)", "g (until)"]).unwrap(),
+            }),
             _ => builder.push(&Chunk::CoreRecords {
                 lane,
                 records: &[core],

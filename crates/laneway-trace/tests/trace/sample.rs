@@ -3,13 +3,14 @@
 //! ```text
 //! µs        0   10        30        50   60   70   80
 //! cpu 0          [0 fill  ]                    [3 x]
-//! cpu 1                                        [4  ]
+//! cpu 1                                        [4 4]
 //! matrix 0                 [1 gemm  ]
 //! vector 0                 [1   ]    [2.0 ]
 //! vector 1                 [1 ]      [2.1      ]
 //! ```
 //!
-//! Task 1 is mixed, 2 has two blocks, 3 fails, 4 is in ring 1, and 5 is cancelled.
+//! Task 1 is mixed, 2 has two blocks, 3 is a loop that fails, 4 is in ring 1 and waits for an
+//! outside event, and 5 is cancelled.
 
 use laneway_trace::format::*;
 use laneway_trace::{AccessMode, CoreType, Lane, Mode, Phase, RecordKind, RunInfo, TimeSource};
@@ -41,6 +42,7 @@ fn dependencies() -> [Vec<u8>; 2] {
     log.access(1, AccessMode::Commute, [(0, 8)]);
     log.blocks(2);
     log.core_type(CoreType::Vector);
+    log.waited_for_room(host(2), host(3));
     log.task(3, [3, -1, -1], Some(host(3)));
     log.access(0, AccessMode::Reduce, [(3, 8)]);
     log.after(2);
@@ -82,8 +84,13 @@ pub fn chunks(mut put: impl FnMut(&Chunk<'_>)) {
         ..Default::default()
     };
     let failed = CoreRecord {
-        flags: CoreRecord::FAILED,
+        flags: CoreRecord::FAILED | CoreRecord::ELASTIC,
         ..record(3, 3, host(70), host(79))
+    };
+    let resumed = CoreRecord {
+        block: 1,
+        flags: CoreRecord::RESUMED,
+        ..record(NESTED, 0, host(72), host(78))
     };
     let slot = |slot, end| CoreRecord {
         slot,
@@ -96,7 +103,7 @@ pub fn chunks(mut put: impl FnMut(&Chunk<'_>)) {
     };
     for (lane, records) in (0..).zip([
         &[record(0, 0, host(10), host(30)), failed][..],
-        &[record(NESTED, 0, host(71), host(78))],
+        &[record(NESTED, 0, host(70), host(71)), resumed],
         &[record(1, 1, chip(30), chip(50))],
         &[slot(1, 42), block(0, 60)],
         &[slot(2, 38), block(1, 70)],

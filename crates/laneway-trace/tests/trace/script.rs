@@ -12,6 +12,7 @@ pub struct Script {
     kernels: Vec<String>,
     tasks: u64,
     kernel: u32,
+    flags: u8,
 }
 
 impl Script {
@@ -27,6 +28,7 @@ impl Script {
             kernels: Vec::new(),
             tasks: 0,
             kernel: 0,
+            flags: 0,
         }
     }
 
@@ -87,12 +89,25 @@ impl Script {
             kernel,
             block,
             slot,
-            flags: 0,
+            flags: self.flags,
         };
         self.push(Chunk::CoreRecords {
             lane,
             records: &[record],
         })
+    }
+
+    /// It ran once more: a block of a loop, or a later poll of a future.
+    pub fn flagged(&mut self, flags: u8, lane: u32, start: u64, len: u64) -> &mut Self {
+        self.flags = flags;
+        self.part(lane, start, len, u16::MAX, 0).flags = 0;
+        self
+    }
+
+    /// The next task has this token, and the later ones count on from it.
+    pub fn at_token(&mut self, token: u64) -> &mut Self {
+        self.tasks = token;
+        self
     }
 
     pub fn finish(mut self) -> Trace {

@@ -3,7 +3,7 @@
 use laneway_trace::analysis::Caveat;
 use laneway_trace::answers::Bound;
 use laneway_trace::format::*;
-use laneway_trace::{CoreType, Lane, Mode, Phase};
+use laneway_trace::{AccessMode, CoreType, Lane, Mode, Phase};
 
 use crate::script::{Script, US};
 
@@ -120,21 +120,42 @@ fn a_slow_control_loop_makes_device_tasks_too_small() {
 }
 
 /// Twenty tasks of 1 ms in a row, each submitted as the one before ends.
-fn one_at_a_time(mut script: Script, lane: impl Fn(u64) -> u32) -> String {
+fn one_at_a_time(mut script: Script) -> String {
     for task in 0..20 {
         let submitted = task * 1001 * US;
         script.task("k", Some(submitted));
-        script.ran(lane(task), submitted + 100, 1000 * US);
+        script.ran(1, submitted + 100, 1000 * US);
     }
     script.finish().analyze().verdict().unwrap().to_string()
 }
 
 #[test]
-fn a_caller_that_runs_kernels_between_submissions_is_short_of_room() {
-    let held = one_at_a_time(stream(), |task| task as u32 % 2);
-    assert!(held.contains("often waits for room"), "{held}");
-    let slow = one_at_a_time(stream(), |_| 1);
+fn the_log_tells_waits_for_room_from_a_slow_orchestrator() {
+    let slow = one_at_a_time(stream());
     assert!(slow.contains("Move work from the orchestrator"), "{slow}");
+
+    let mut script = stream();
+    for start in (0..19).map(|task| task * 1001 * US) {
+        script.log.waited_for_room(start, start + 1000 * US);
+    }
+    let held = one_at_a_time(script);
+    assert!(held.contains("waits for room for 95% of the run"), "{held}");
+}
+
+#[test]
+fn a_late_task_after_a_wait_for_data_does_not_blame_submission() {
+    let mut script = stream();
+    for task in 0..10 {
+        let cell = task as usize;
+        (script.task("k", Some(task))).access(AccessMode::Write, &[(cell, cell + 1)]);
+        script.ran(1, task * 1000 * US, 1000 * US);
+    }
+    script.log.waited(0, AccessMode::Read, [], 10_000 * US);
+    script.task("k", Some(10_000 * US));
+    script.ran(1, 10_000 * US, 1000 * US);
+    let verdict = script.finish().analyze().verdict().unwrap();
+    assert_eq!(verdict.submission.map(|time| time.0), Some(2000 * US + 9));
+    assert_ne!(verdict.bound, Bound::Submission);
 }
 
 #[test]
@@ -152,7 +173,7 @@ fn level_4_measures_the_waits_for_room() {
             lane: 2,
             records: &records.collect::<Vec<_>>(),
         });
-        one_at_a_time(script, |_| 1)
+        one_at_a_time(script)
     };
     assert!(verdict(1000 * US).contains("waits for room for 95% of the run"));
     assert!(verdict(200 * US).contains("Move work from the orchestrator"));

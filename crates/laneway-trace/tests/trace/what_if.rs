@@ -6,7 +6,7 @@ use laneway_trace::{AccessMode, CoreType, Lane, Mode, Trace};
 
 use crate::script::{Script, US};
 
-fn predict(trace: &Trace, changes: &str) -> f64 {
+pub fn predict(trace: &Trace, changes: &str) -> f64 {
     trace
         .analyze()
         .what_if(&changes.parse().unwrap())
@@ -83,17 +83,21 @@ fn time_that_the_caller_slept_on_a_full_ring_is_not_submission() {
     let mut script = Script::new(Mode::Stream, 2);
     for task in 0..200u64 {
         let submitted = task.saturating_sub(63) * 100 * US;
+        if submitted > 0 {
+            script.log.waited_for_room(submitted - 100 * US, submitted);
+        }
         script
             .task("k", Some(submitted))
             .after(task.checked_sub(1))
             .ran(1, task * 100 * US, 100 * US);
     }
-    let wall = predict(&script.finish(), "k=10");
-    assert!((2000.0..2100.0).contains(&wall), "{wall}");
+    let trace = script.finish();
+    assert_eq!(predict(&trace, "k=10"), 2000.0);
+    assert_eq!(trace.analyze().core_usage()[0].submitting.0, 0);
 }
 
 #[test]
-fn a_pause_in_which_no_task_ended_was_no_wait_for_room() {
+fn a_pause_that_is_not_logged_as_a_wait_is_submission() {
     let mut script = Script::new(Mode::Stream, 1);
     for task in 0..100 {
         let submitted = task / 50 * 1000 * US;

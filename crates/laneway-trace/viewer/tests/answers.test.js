@@ -130,7 +130,7 @@ viewerTest("the tables sort, highlight and lead to tasks", "sample.html", async 
   await page.click('tr:has-text("potrf") .link');
   await viewer.selects(3);
   await page.click("#show-cores");
-  assert.match(await viewer.text("tbody tr"), /cpu 1 1 8.8%/);
+  assert.match(await viewer.text("tbody tr"), /cpu 1 2 8.8%/);
 });
 
 viewerTest(
@@ -188,4 +188,19 @@ viewerTest("a real run's page agrees with its report", "cholesky.html", async (v
   await viewer.selects(report.task.task_id);
   assert.equal(await viewer.text(".reason"), report.task.text);
   assert.equal(await page.locator(".producers .entry").count(), report.task.producers.length);
+});
+
+viewerTest("passes and outside waits have rows", "composed.html", async (viewer, page) => {
+  assert.equal(await viewer.text("#verdict h2"), "Bound by outside events");
+  assert.match(await viewer.text("#findings"), /outside events 180 µs.* solve 3 × 100 µs/);
+  assert.equal(await viewer.text(".heading"), "CPU cores 1 | Subgraphs | Outside events");
+  await page.mouse.move(...(await viewer.point("passes", 250)));
+  assert.equal(await viewer.text("#tooltip"), "solve 100 µs #0 · pass 3");
+
+  assert.ok(await viewer.shows("waits", 160, "kernel-0"));
+  assert.ok(!(await viewer.shows("waits", 185, "kernel-0")));
+  await viewer.click("waits", 160, 255 * 2 ** 32 + 2);
+  assert.match(await viewer.text("#inspector > p.muted"), /in solve, pass 2/);
+  assert.match(await viewer.text(".reason"), /waited 60.0 µs for outside events/);
+  assert.match(await viewer.text(".spans"), /poll 1 on cpu 0 20.0 µs fetch poll 0/);
 });

@@ -22,6 +22,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         ("hostile", hostile()),
         ("dense", dense()),
         ("chip", chip()),
+        ("composed", composed()),
     ];
     for (name, trace) in traces {
         let page = File::create(folder.join(name).with_extension("html"))?;
@@ -124,6 +125,35 @@ fn dense() -> Trace {
         }
         draft.record(0, span(token, kernel, token * US, (token + 1) * US));
     }
+    draft.finish()
+}
+
+/// Three passes of `solve`, each 100 µs long. In each, `fetch` waits 60 µs for an outside event.
+fn composed() -> Trace {
+    let lanes = [Lane::core(0, CoreType::Cpu)];
+    let kernels = ["solve", "solve (end)", "fetch", "solve (until)"];
+    let mut draft = Draft::new("composed", 1, &lanes, &kernels);
+    draft.log.task(0, [0, -1, -1], None);
+    draft.record(0, span(0, 0, 0, 0));
+    let mut last = 0;
+    for pass in 0..3 {
+        let (fetch, start) = ((255 << 32) + 2 * pass, pass * 100 * US);
+        for (token, kernel) in [(fetch, 2), (fetch + 1, 3)] {
+            draft.log.task(token, [kernel, -1, -1], None);
+            draft.log.after(std::mem::replace(&mut last, token));
+        }
+        let resumed = CoreRecord {
+            block: 1,
+            flags: CoreRecord::RESUMED,
+            ..span(fetch, 2, start + 70 * US, start + 90 * US)
+        };
+        draft.record(0, span(fetch, 2, start, start + 10 * US));
+        draft.record(0, resumed);
+        draft.record(0, span(fetch + 1, 3, start + 90 * US, start + 100 * US));
+    }
+    draft.log.task(1, [1, -1, -1], None);
+    draft.log.after(last);
+    draft.record(0, span(1, 1, 300 * US, 300 * US));
     draft.finish()
 }
 

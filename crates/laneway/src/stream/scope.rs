@@ -166,7 +166,7 @@ impl Stream<'_, '_> {
             (many || s.heap.draining_bytes > run_ahead) && !s.heap.has_free(bytes)
         };
         if self.heap.draining_bytes > room || is_far_ahead(self) {
-            self.begin_wait(Phase::WaitForRoom);
+            let wait = self.begin_wait(Phase::WaitForRoom);
             while !self.recycle_until(|s| s.heap.draining_bytes <= room && !is_far_ahead(s)) {
                 if self.help(1 + self.heap.draining_chunks() / 16) {
                     continue;
@@ -180,7 +180,7 @@ impl Stream<'_, '_> {
                     heap.recycle(usize::MAX, |task| rings.fate(task) != Fate::Pending)
                 });
             }
-            self.end_wait();
+            self.end_wait(wait);
         }
         let chunk = self.heap.take(bytes, zeroed, limit);
         chunk.ok_or_else(|| refuse(format!("the system cannot provide {bytes} bytes")))

@@ -10,6 +10,13 @@ use crate::reduce::Loans;
 use crate::task::TaskRef;
 use crate::{Args, Error, ErrorKind, ViewsOf};
 
+/// A wait that has begun.
+#[must_use]
+pub(super) struct Wait {
+    /// When, if it is for room and there is a log. One for data is logged with its regions.
+    logged_since: Option<u64>,
+}
+
 impl<'run> Stream<'run, '_> {
     /// Waits for the submitted tasks that conflict with `args`, and returns views of them, to
     /// branch on a result or to change it. The calling thread runs tasks meanwhile.
@@ -86,7 +93,7 @@ impl<'run> Stream<'run, '_> {
     /// Returns whether the tasks all succeeded.
     fn wait_for(&mut self, mut tasks: Vec<TaskRef>) -> bool {
         let mut all_succeeded = true;
-        self.begin_wait(Phase::WaitForData);
+        let wait = self.begin_wait(Phase::WaitForData);
         // The latest first: by the time it ends most others have, so we are seldom woken for nothing.
         tasks.sort_unstable();
         for &task in tasks.iter().rev() {
@@ -102,7 +109,7 @@ impl<'run> Stream<'run, '_> {
             }
             all_succeeded &= rings.fate(task) == Fate::Done;
         }
-        self.end_wait();
+        self.end_wait(wait);
         all_succeeded
     }
 
@@ -114,7 +121,7 @@ impl<'run> Stream<'run, '_> {
         let batch = self.rings.size().div_ceil(2);
         let mut free = self.rings.reclaim(depth);
         if free < batch {
-            self.begin_wait(Phase::WaitForRoom);
+            let wait = self.begin_wait(Phase::WaitForRoom);
             loop {
                 if !self.help(batch - free) {
                     if free > 0 {
@@ -130,7 +137,7 @@ impl<'run> Stream<'run, '_> {
                     break;
                 }
             }
-            self.end_wait();
+            self.end_wait(wait);
         }
         self.rings.claim(depth).expect("a slot was just freed")
     }
@@ -147,7 +154,7 @@ impl<'run> Stream<'run, '_> {
         ran > 0
     }
 
-    pub(super) fn begin_wait(&mut self, phase: Phase) {
+    pub(super) fn begin_wait(&mut self, phase: Phase) -> Wait {
         // If the wait turns into a stall, its trace should have the tasks involved.
         if self
             .launch
@@ -157,9 +164,16 @@ impl<'run> Stream<'run, '_> {
             self.hand_over_log(true);
         }
         self.enter(phase);
+        let is_captured = self.capture.as_ref().is_some_and(|it| it.dependencies);
+        Wait {
+            logged_since: (is_captured && phase == Phase::WaitForRoom).then(clock::now),
+        }
     }
 
-    pub(super) fn end_wait(&mut self) {
+    pub(super) fn end_wait(&mut self, wait: Wait) {
+        if let (Some(start), Some(capture)) = (wait.logged_since, &mut self.capture) {
+            capture.recorder.log.waited_for_room(start, clock::now());
+        }
         self.slots.stop_awaiting();
         self.worker.pause();
         self.enter(Phase::Submit);

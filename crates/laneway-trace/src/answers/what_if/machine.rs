@@ -103,6 +103,11 @@ impl Machine {
         found
     }
 
+    /// How many cores of a type are free.
+    pub fn free(&self, core_type: CoreType) -> usize {
+        self.free.get(&core_type).map_or(0, BTreeSet::len)
+    }
+
     pub fn release(&mut self, core: Core) {
         self.free.entry(core.core_type).or_default().insert(core);
     }

@@ -1,5 +1,7 @@
 //! What a change would gain, found by replaying the run.
 
+mod exclusion;
+mod loops;
 mod machine;
 mod replay;
 
@@ -196,6 +198,8 @@ pub struct Prediction {
     pub unchanged: Nanos,
     /// What limits the prediction.
     pub caveats: Vec<Caveat>,
+    /// The time for which the orchestrator waited for room, which it never does in a replay.
+    held: Nanos,
 }
 
 impl Prediction {
@@ -213,12 +217,19 @@ impl fmt::Display for Prediction {
             measured,
             unchanged,
             caveats,
+            held,
         } = self;
+        // Waits for room cost nothing while the cores have work, and then the replay fits.
+        let room = match *held > (*measured - *unchanged).per(2) && *unchanged < measured.times(0.8)
+        {
+            true => format!(" Both replays assume room enough; the run waited {held} for it."),
+            false => String::new(),
+        };
         paragraph(
             f,
             &format!(
                 "What if {changes}: the run would take about {wall} and be {:.2} times as fast. \
-                 It took {measured}; replayed with nothing changed, it takes {unchanged}.",
+                 It took {measured}; replayed with nothing changed, it takes {unchanged}.{room}",
                 self.speedup()
             ),
         )?;
@@ -254,6 +265,7 @@ impl Analysis<'_> {
             measured: self.wall(),
             unchanged: replay(&WhatIf::new())?,
             caveats: self.caveats(),
+            held: self.submission().held,
         })
     }
 

@@ -4,13 +4,20 @@
 //! first in the real run. Each kernel costs its recorded time plus the overhead typical of its type
 //! of core. In a stream, one CPU core is the orchestrator until it has submitted everything, except
 //! while it waits for a region.
+//!
+//! A loop is cut anew for the workers there are, a wait for an outside event stays as long as it was
+//! and takes no core, and tasks that commute take turns.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
+use std::iter::once;
 
-use super::WhatIfError;
+use rustc_hash::FxHashMap;
+
+use super::exclusion::Exclusion;
 use super::machine::{Core, Machine};
-use crate::analysis::Analysis;
+use super::{WhatIfError, loops};
+use crate::analysis::{Analysis, Shape, Span, Task};
 use crate::{CoreType, Nanos, Role};
 
 pub(super) fn run(
@@ -19,6 +26,8 @@ pub(super) fn run(
     factors: &[f64],
 ) -> Result<Nanos, WhatIfError> {
     let mut replay = Replay::new(analysis, machine, factors);
+    let inner = analysis.tasks().filter(|task| task.is_in_subgraph());
+    replay.unblock(inner.map(Task::index).collect());
     loop {
         replay.submit();
         replay.start_ready_work();
@@ -52,6 +61,8 @@ enum Event {
         task: u32,
         core: Core,
     },
+    /// The outside event that this task waited for has come.
+    Woken(u32),
     /// The orchestrator has got as far as submitting this task.
     Submitted(u32),
 }
@@ -61,13 +72,40 @@ enum Event {
 struct Gang {
     urgency: (i32, Reverse<Nanos>),
     task: u32,
+    /// Among the task's gangs, the lowest goes first.
+    place: Reverse<u32>,
+    queue: usize,
     times: Vec<Nanos>,
+}
+
+impl Gang {
+    fn new(task: Task<'_>, first: &Span, queue: usize, times: Vec<Nanos>) -> Self {
+        Self {
+            urgency: (task.priority(), Reverse(first.start)),
+            task: task.index(),
+            place: Reverse(0),
+            queue,
+            times,
+        }
+    }
 }
 
 /// The ready gangs that need one combination of cores.
 struct Queue {
     types: Vec<CoreType>,
     ready: BinaryHeap<Gang>,
+}
+
+/// The place of the queue for these types of core, which is added if it is new.
+fn queue_for(queues: &mut Vec<Queue>, types: impl Iterator<Item = CoreType> + Clone) -> usize {
+    let is_for_them = |queue: &Queue| queue.types.iter().copied().eq(types.clone());
+    queues.iter().position(is_for_them).unwrap_or_else(|| {
+        queues.push(Queue {
+            types: types.collect(),
+            ready: BinaryHeap::new(),
+        });
+        queues.len() - 1
+    })
 }
 
 struct Replay<'a> {
@@ -77,6 +115,7 @@ struct Replay<'a> {
     /// What the run spent before its first submission or kernel, which no change affects.
     lead_in: Nanos,
     machine: Machine,
+    workers: usize,
     now: Nanos,
     events: BinaryHeap<Reverse<(Nanos, Event)>>,
     queues: Vec<Queue>,
@@ -84,6 +123,9 @@ struct Replay<'a> {
     blockers: Vec<u32>,
     /// For each task: its unended kernels, or `u32::MAX` until it is ready.
     unended: Vec<u32>,
+    /// For each future that is under way: its later polls, last first, each with the wait before it.
+    polls: FxHashMap<u32, Vec<(Nanos, Gang)>>,
+    exclusion: Option<Exclusion<'a, Gang>>,
     orchestrator: Orchestrator,
 }
 
@@ -124,12 +166,15 @@ impl<'a> Replay<'a> {
             factors,
             overheads,
             lead_in: beginnings.min().unwrap_or_default(),
+            workers: machine.free(CoreType::Cpu).max(1),
             machine,
             now: Nanos::ZERO,
             events: BinaryHeap::new(),
             queues: Vec::new(),
             blockers: blockers.collect(),
             unended: vec![u32::MAX; analysis.times.len()],
+            polls: FxHashMap::default(),
+            exclusion: analysis.turns().map(|turns| Exclusion::new(&turns.holds)),
             orchestrator: Orchestrator::default(),
         }
     }
@@ -138,10 +183,22 @@ impl<'a> Replay<'a> {
         match event {
             Event::KernelEnded { task, core } => {
                 self.machine.release(core);
+                if let Some(exclusion) = &mut self.exclusion {
+                    let mut retry = Vec::new();
+                    exclusion.leave(task, &mut retry);
+                    retry.into_iter().for_each(|gang| self.push(gang));
+                }
                 self.unended[task as usize] -= 1;
                 if self.unended[task as usize] == 0 {
                     self.unblock(self.consumers(task).collect());
+                } else if let Some((wait, _)) = self.polls.get(&task).and_then(|left| left.last()) {
+                    let woken = (self.now + *wait, Event::Woken(task));
+                    self.events.push(Reverse(woken));
                 }
+            }
+            Event::Woken(task) => {
+                let poll = self.polls.get_mut(&task).and_then(Vec::pop);
+                poll.into_iter().for_each(|(_, gang)| self.push(gang));
             }
             Event::Submitted(task) => {
                 self.orchestrator.working = false;
@@ -170,7 +227,9 @@ impl<'a> Replay<'a> {
                 .copied()
                 .unwrap_or_default();
             if cost == Nanos::ZERO {
-                self.unblock(vec![task]);
+                if !self.analysis.task(task).is_in_subgraph() {
+                    self.unblock(vec![task]);
+                }
             } else {
                 if self.orchestrator.core.is_none() && self.overheads.contains_key(&CoreType::Cpu) {
                     let mut taken = Vec::new();
@@ -240,32 +299,79 @@ impl<'a> Replay<'a> {
         let kernels: Vec<_> = (task.spans().map(|(lane, span)| (lane.lane(), span)))
             .filter(|(lane, _)| lane.role == Role::Core && lane.core_type != CoreType::Dma)
             .collect();
-        for gang in kernels.chunk_by(|(_, a), (_, b)| a.block == b.block && a.slot != b.slot) {
-            let types = gang.iter().map(|(lane, _)| lane.core_type);
-            let known = self
-                .queues
-                .iter()
-                .position(|queue| queue.types.iter().copied().eq(types.clone()));
-            let queue = known.unwrap_or_else(|| {
-                self.queues.push(Queue {
-                    types: types.collect(),
-                    ready: BinaryHeap::new(),
-                });
-                self.queues.len() - 1
-            });
-            let times = gang.iter().map(|(lane, span)| {
-                span.duration()
-                    .times(self.factors[span.kernel_index as usize])
-                    + self.overheads[&lane.core_type]
-            });
-            let urgency = (task.priority(), Reverse(gang[0].1.start));
-            self.queues[queue].ready.push(Gang {
-                urgency,
-                task: index,
-                times: times.collect(),
-            });
+        match (task.shape(), kernels.first()) {
+            (Some(Shape::Loop { .. }), Some(&(lane, first))) => {
+                return self.enqueue_loop(task, lane.core_type, first);
+            }
+            (Some(Shape::Future { .. }), Some((lane, _))) => {
+                return self.enqueue_future(task, lane.core_type);
+            }
+            _ => {}
+        }
+        for slots in kernels.chunk_by(|(_, a), (_, b)| a.block == b.block && a.slot != b.slot) {
+            let types = slots.iter().map(|(lane, _)| lane.core_type);
+            let queue = queue_for(&mut self.queues, types);
+            let times = (slots.iter())
+                .map(|(lane, span)| self.time_of(span) + self.overheads[&lane.core_type]);
+            self.push(Gang::new(task, slots[0].1, queue, times.collect()));
         }
         kernels.len() as u32
+    }
+
+    fn enqueue_loop(&mut self, task: Task<'_>, core_type: CoreType, first: &Span) -> u32 {
+        let queue = queue_for(&mut self.queues, once(core_type));
+        let factor = self.factors[first.kernel_index as usize];
+        let pieces = loops::pieces(task, factor, self.workers);
+        for (place, &(mut time)) in pieces.iter().enumerate() {
+            // A worker is scheduled once, however many pieces it then takes.
+            if place < self.workers {
+                time += self.overheads[&core_type];
+            }
+            self.push(Gang {
+                place: Reverse(place as u32),
+                ..Gang::new(task, first, queue, vec![time])
+            });
+        }
+        pieces.len() as u32
+    }
+
+    fn enqueue_future(&mut self, task: Task<'_>, core_type: CoreType) -> u32 {
+        let queue = queue_for(&mut self.queues, once(core_type));
+        let (polls, overhead) = (task.polls(), self.overheads[&core_type]);
+        let gang = |place: usize| {
+            let time = self.time_of(polls[place]) + overhead;
+            Gang {
+                place: Reverse(place as u32),
+                ..Gang::new(task, polls[0], queue, vec![time])
+            }
+        };
+        let wait = |place: usize| polls[place].start - polls[place - 1].end - overhead;
+        let later = (1..polls.len()).rev().map(|it| (wait(it), gang(it)));
+        let (first, later) = (gang(0), later.collect());
+        self.polls.insert(task.index(), later);
+        self.push(first);
+        polls.len() as u32
+    }
+
+    fn time_of(&self, span: &Span) -> Nanos {
+        (span.duration()).times(self.factors[span.kernel_index as usize])
+    }
+
+    fn push(&mut self, gang: Gang) {
+        self.queues[gang.queue].ready.push(gang);
+    }
+
+    /// Sets a gang aside if another task keeps it out.
+    fn admit(&mut self, gang: Gang) -> Option<Gang> {
+        // A future has its regions only during its first poll.
+        let is_resumed = gang.place != Reverse(0);
+        let Some(exclusion) = self.exclusion.as_mut().filter(|_| !is_resumed) else {
+            return Some(gang);
+        };
+        let mut retry = Vec::new();
+        let admitted = exclusion.enter(gang.task, gang, &mut retry);
+        retry.into_iter().for_each(|gang| self.push(gang));
+        admitted
     }
 
     /// Starts gangs in the order of their urgency. One that must wait keeps less urgent gangs off
@@ -285,7 +391,11 @@ impl<'a> Replay<'a> {
         {
             if !self.machine.take(&queue.types, &mut cores) {
                 reserved.extend_from_slice(&queue.types);
-            } else if let Some(Gang { task, times, .. }) = queue.ready.pop() {
+            } else if let Some(gang) = queue.ready.pop() {
+                let Some(Gang { task, times, .. }) = self.admit(gang) else {
+                    cores.iter().for_each(|&core| self.machine.release(core));
+                    continue;
+                };
                 for (&core, time) in cores.iter().zip(times) {
                     self.events.push(Reverse((
                         self.now + time,

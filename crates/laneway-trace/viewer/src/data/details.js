@@ -19,6 +19,8 @@ import { unpack } from "./pack.js";
  * @typedef {object} Details
  * @property {string} outcome `done`, `failed`, `cancelled` or `unrecorded`.
  * @property {string} message
+ * @property {string} shape `loop`, `future` or nothing.
+ * @property {string} pass The subgraph that it is in, with the pass of a repeat, or nothing.
  * @property {number} priority
  * @property {number} blocks
  * @property {string} reason Why it started when it did.
@@ -68,6 +70,8 @@ export async function readDetails(summary, wanted) {
     const details = {
       outcome: strings[facts.number()],
       message: strings[facts.number()],
+      shape: strings[facts.number()],
+      pass: strings[facts.number()],
       priority: facts.signed(),
       blocks: facts.number(),
       reason: strings[reasons.step()],

@@ -5,7 +5,7 @@ import { readSummary } from "./summary.js";
 import { Tasks } from "./tasks.js";
 import { Bars, Counter, readTrack } from "./tracks.js";
 
-/** @import { Summary } from "./summary.js" */
+/** @import { Lane, Summary } from "./summary.js" */
 
 /** @typedef {{ bars: Bars, index: number, start: number, end: number }} Span */
 
@@ -54,9 +54,15 @@ export class Run {
     return this.summary.kernelNames[kernel] ?? "unknown kernel";
   }
 
-  /** @param {Bars | Counter} track One that belongs to a lane. */
-  laneOf(track) {
-    return this.summary.lanes[track.lane ?? 0];
+  /**
+   * A track about the whole run gets a made-up lane, with its kind for a role.
+   * @param {Bars | Counter} track
+   * @returns {Lane}
+   */
+  laneOf({ lane, kind }) {
+    if (lane !== null) return this.summary.lanes[lane];
+    const name = kind === "phases" ? "orchestrator" : kind;
+    return { name, role: name, coreType: "", cluster: null, usage: null };
   }
 
   /** For each task, 1 if it is on the critical path. */

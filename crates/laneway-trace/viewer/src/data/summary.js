@@ -3,8 +3,8 @@
 import { embeddedText } from "./pack.js";
 
 /**
- * @typedef {"kernels" | "dispatches" | "phases" | "critical path"} BarsKind
- * @typedef {"ready" | "in flight" | "queue depth" | "ring occupancy"} CounterKind
+ * @typedef {"kernels" | "dispatches" | "phases" | "critical path" | "passes" | "outside"} BarsKind
+ * @typedef {"ready" | "in flight" | "queue depth" | "ring occupancy" | "waiting outside"} CounterKind
  * @typedef {BarsKind | CounterKind} TrackKind
  * @typedef {{ kind: TrackKind, lane: number | null, count: number }} TrackInfo
  */
@@ -50,7 +50,9 @@ import { embeddedText } from "./pack.js";
  * @property {number | null} edges
  * @property {{ bound: string, reason: string }} verdict
  * @property {number | null} criticalPath Its length.
- * @property {number | null} parallelism All kernel time over that length.
+ * @property {number} outside The time for which its tasks waited for outside events.
+ * @property {{ name: string, passes: number, median: number }[]} subgraphs The longest few.
+ * @property {number | null} parallelism All kernel time over what unlimited cores would need.
  * @property {{ change: string, wall: number, unchanged: number }[]} predictions Both are replays.
  * @property {number} failed
  * @property {{ task: number, message: string }[]} failures The first few.

@@ -64,7 +64,15 @@ export class Bars {
 
   /** @param {number} i */
   block(i) {
-    return this.tags[i] >>> 9;
+    return this.kind === "passes" ? 0 : this.tags[i] >>> 9;
+  }
+
+  /**
+   * On a row of passes: `pass 3`, or nothing for a subgraph that does not repeat.
+   * @param {number} i
+   */
+  pass(i) {
+    return this.kind === "passes" && this.tags[i] > 0 ? `pass ${this.tags[i] >>> 1}` : "";
   }
 
   /** @param {number} i */
@@ -130,7 +138,7 @@ export class Counter {
   }
 }
 
-const COUNTER_KINDS = ["ready", "in flight", "queue depth", "ring occupancy"];
+const COUNTER_KINDS = ["ready", "in flight", "queue depth", "ring occupancy", "waiting outside"];
 
 /**
  * @param {TrackInfo} info

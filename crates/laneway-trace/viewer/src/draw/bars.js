@@ -96,13 +96,15 @@ export function writeCaption({ state: { run }, context }, caption) {
   const { bars, index, left, right, top, height } = caption;
   const [kind, value] = [bars.kinds[index], bars.values[index]];
   const name = bars.kind === "phases" ? run.summary.phaseNames[kind] : run.kernelName(kind);
-  const label = bars.kind === "phases" ? "" : run.tasks.label(value);
+  const label = bars.kind === "phases" ? "" : bars.pass(index) || run.tasks.label(value);
   const room = right - left - 8;
   // No glyph is narrower than this, so a very long name costs no more than a short one.
   const most = Math.floor(room / 2);
   let text = (label ? `${name} · ${label}` : name).slice(0, most);
   let { width } = context.measureText(text);
-  if (width > room && label) ({ width } = context.measureText((text = name.slice(0, most))));
+  // Passes differ in their number, and other bars in their name.
+  const short = (bars.pass(index).split(" ")[1] ?? name).slice(0, most);
+  if (width > room && label) ({ width } = context.measureText((text = short)));
   if (width > room) {
     const kept = Math.floor((text.length * (room - 10)) / width);
     if (kept < 3) return;

@@ -29,19 +29,28 @@ const CORE_TITLES = {
   dma: "DMA engines",
 };
 
+/** @type {Record<string, string>} */
+const ROLE_TITLES = {
+  passes: "Subgraphs",
+  outside: "Outside events",
+  "waiting outside": "Outside events",
+};
+
 /**
  * @param {Run} run
  * @param {boolean} byCluster
  */
 function groupTracks(run, byCluster) {
   const titles = [CORE_TITLES.cpu, "Clusters", ...Object.values(CORE_TITLES), "Other cores"];
+  const later = [...Object.values(ROLE_TITLES), "Schedulers", "Orchestrator"];
   /** @type {Map<string, (Bars | Counter)[]>} */
-  const groups = new Map([...titles, "Schedulers", "Orchestrator"].map((title) => [title, []]));
-  for (const track of run.tracks.filter(({ lane }) => lane !== null)) {
+  const groups = new Map([...titles, ...later].map((title) => [title, []]));
+  for (const track of run.tracks.filter((track) => track !== run.path && track !== run.ready)) {
     if (track instanceof Counter && track.peak === 0) continue;
     const { role, coreType, cluster } = run.laneOf(track);
     let title = CORE_TITLES[coreType] ?? "Other cores";
     if (role === "orchestrator") title = "Orchestrator";
+    else if (role in ROLE_TITLES) title = ROLE_TITLES[role];
     else if (track.kind !== "kernels") title = "Schedulers";
     else if (byCluster && cluster !== null) title = "Clusters";
     groups.get(title)?.push(track);

@@ -3,6 +3,7 @@
 import {
   capitalized,
   counted,
+  formatCount,
   formatDuration,
   formatShare,
   withUnitsAttached,
@@ -59,7 +60,7 @@ function failureLines(state) {
 }
 
 /** @param {Summary} summary */
-function limitLines({ wall, kernels, lanes, criticalPath, parallelism }) {
+function limitLines({ wall, kernels, lanes, criticalPath, outside, parallelism, subgraphs }) {
   if (kernels.length === 0) return [];
   const work = kernels.reduce((sum, { total }) => sum + total, 0);
   const cores = lanes.filter(({ usage }) => usage).length;
@@ -69,7 +70,12 @@ function limitLines({ wall, kernels, lanes, criticalPath, parallelism }) {
     entry("Time in kernels", formatDuration(work)),
     entry("Cores busy", formatShare(work, wall * cores)),
     criticalPath !== null && entry("Critical path", formatDuration(criticalPath)),
+    outside > 0 && entry("Its waits for outside events", formatDuration(outside)),
     parallelism !== null && entry("Parallelism available", parallelism.toFixed(1)),
+    subgraphs.length > 0 && element("h3", "Passes of subgraphs, and their median"),
+    ...subgraphs.map(({ name, passes, median }) =>
+      entry(name, `${formatCount(passes)} × ${formatDuration(median)}`),
+    ),
   ];
 }
 

@@ -8,6 +8,9 @@ import { button, byId, element, fill, swatch } from "./dom.js";
 /** @import { Band, Group, Layout, Row } from "../model/layout.js" */
 /** @import { State } from "../model/state.js" */
 
+/** @type {Record<string, string>} For the rows that belong to no lane. */
+const ROW_NAMES = { outside: "waits", phases: "waits for room" };
+
 /**
  * @param {HTMLElement} name
  * @param {Band} band
@@ -34,7 +37,8 @@ function rowName(classes, name, aside, band) {
  */
 export function showGutter(state, layout) {
   const { run } = state;
-  const { criticalPath, wall } = run.summary;
+  const { criticalPath, outside, wall } = run.summary;
+  const pathShare = formatShare((criticalPath ?? 0) + outside, wall);
   const legend = element(
     "div.name.legend",
     "Parallelism",
@@ -44,7 +48,7 @@ export function showGutter(state, layout) {
   fill(byId("pinned"), [
     rowName(".muted", "Whole run", "", layout.overview),
     placeBeside(legend, layout.parallelism),
-    layout.path && rowName("", "Critical path", formatShare(criticalPath ?? 0, wall), layout.path),
+    layout.path && rowName("", "Critical path", pathShare, layout.path),
   ]).style.height = `${layout.pinnedHeight}px`;
 
   const names = layout.groups.flatMap((group) => [heading(state, group), ...laneNames(run, group)]);
@@ -58,8 +62,9 @@ export function showGutter(state, layout) {
  * @param {Group} group
  */
 function heading(state, group) {
-  const lanes = new Set(group.tracks.map(({ lane }) => lane)).size;
-  const parts = [element("span.clipped", group.title), element("small", formatCount(lanes))];
+  const lanes = new Set(group.tracks.flatMap(({ lane }) => lane ?? [])).size;
+  const count = element("small", lanes > 0 ? formatCount(lanes) : "");
+  const parts = [element("span.clipped", group.title), count];
   const made = button(".name.heading", () => state.toggleGroup(group.title), ...parts);
   made.ariaExpanded = String(group.open);
   return placeBeside(made, group);
@@ -101,6 +106,7 @@ function describeRow(run, { track }, above) {
   const { name, role, usage } = run.laneOf(track);
   const continues = above?.track.lane === track.lane;
   if (continues && above.track.kind === track.kind) return ["", ""];
+  if (track.lane === null) return ["", ROW_NAMES[track.kind] ?? track.kind];
   if (track.kind === "kernels")
     return [name, usage ? formatShare(usage.busy, run.summary.wall) : ""];
   return [continues || role === "orchestrator" ? "" : name, track.kind];

@@ -1,9 +1,15 @@
 // Everything about the selected task.
 
-import { formatCount, formatDuration, formatMoment, withUnitsAttached } from "../model/format.js";
+import {
+  capitalized,
+  formatCount,
+  formatDuration,
+  formatMoment,
+  withUnitsAttached,
+} from "../model/format.js";
 import { button, byId, element, entry, fill, kernelTag, taskEntry } from "./dom.js";
 
-/** @import { Listing, Neighbour, Region } from "../data/details.js" */
+/** @import { Details, Listing, Neighbour, Region } from "../data/details.js" */
 /** @import { Placement, Run } from "../data/run.js" */
 /** @import { Selected, State } from "../model/state.js" */
 /** @import { Content } from "./dom.js" */
@@ -41,6 +47,7 @@ function describeTask(state, selected) {
   const identity = [
     `task ${run.tasks.token(task)}`,
     run.tasks.label(task),
+    details.pass && `in ${details.pass}`,
     own && formatDuration(own.last.end - own.first.start),
     own?.spans.length === 1 && `on ${run.laneOf(own.first.bars).name}`,
     details.priority !== 0 && `priority ${details.priority}`,
@@ -64,7 +71,7 @@ function describeTask(state, selected) {
     section("producers", "Producers", details.producers, (other) => neighbourLine(state, other)),
     section("consumers", "Consumers", details.consumers, (other) => neighbourLine(state, other)),
     momentsSection(selected),
-    own && own.spans.length > 1 && spansSection(run, own, details.blocks),
+    own && own.spans.length > 1 && spansSection(run, own, details),
   ];
 }
 
@@ -129,17 +136,18 @@ function momentsSection({ details, own }) {
 }
 
 /**
- * The longest of a task's blocks or slots, which are what it waits for.
+ * The longest of a task's blocks, slots or polls, which are what it waits for.
  * @param {Run} run
  * @param {Placement} own
- * @param {number} blocks
+ * @param {Details} details
  */
-function spansSection(run, { spans }, blocks) {
+function spansSection(run, { spans }, { blocks, shape }) {
   const longest = spans.toSorted((a, b) => b.end - b.start - (a.end - a.start));
   const listing = { count: spans.length, listed: longest.slice(0, SPANS_LISTED) };
-  const title = blocks > 1 ? "Blocks, longest first" : "Slots";
+  const noun = shape === "future" ? "poll" : blocks > 1 ? "block" : "slot";
+  const title = noun === "slot" ? "Slots" : `${capitalized(noun)}s, longest first`;
   return section("spans", title, listing, ({ bars, index }) => {
-    const part = blocks > 1 ? `block ${bars.block(index)}` : `slot ${bars.slot(index)}`;
+    const part = `${noun} ${noun === "slot" ? bars.slot(index) : bars.block(index)}`;
     return element(
       "div.entry",
       ...kernelTag(run, bars.kinds[index]),

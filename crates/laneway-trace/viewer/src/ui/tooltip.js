@@ -48,7 +48,7 @@ function describeHit(run, { area, time, step, row, bar }) {
   }
   if (!row) return [];
   const { track } = row;
-  const lane = track.lane === null ? "critical path" : run.laneOf(track).name;
+  const lane = track.kind === "outside" ? "waiting for an outside event" : run.laneOf(track).name;
   if (!(track instanceof Bars)) {
     const value = `${track.kind} ${formatCount(track.at(time))}`;
     return [element("b", value), line(lane, `at ${moment}`, `peak ${formatCount(track.peak)}`)];
@@ -69,7 +69,7 @@ function describeHit(run, { area, time, step, row, bar }) {
     label && element("div.clipped", label),
     line(
       `#${run.tasks.token(task)}`,
-      lane,
+      track.kind === "passes" ? track.pass(index) || "subgraph" : lane,
       track.block(index) > 0 ? `block ${track.block(index)}` : "",
       track.kind === "dispatches" ? "dispatch to finish" : "",
       track.failed(index) ? "failed" : "",

@@ -5,6 +5,7 @@ mod events;
 mod loops;
 mod reduce;
 mod spawn;
+mod traces;
 mod values;
 
 use laneway::Run;
