@@ -14,6 +14,7 @@
 //!
 //! An answer that the trace cannot support is declined, with the [`Caveat`] that prevents it.
 
+mod arrival;
 mod cores;
 mod critical_path;
 mod diff;

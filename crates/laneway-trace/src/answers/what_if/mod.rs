@@ -3,6 +3,7 @@
 mod exclusion;
 mod loops;
 mod machine;
+mod queue;
 mod replay;
 
 use std::fmt;

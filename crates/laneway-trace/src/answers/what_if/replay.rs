@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 
 use super::exclusion::Exclusion;
 use super::machine::{Core, Machine};
+use super::queue::{Gang, Queue, queue_for};
 use super::{WhatIfError, loops};
 use crate::analysis::{Analysis, Shape, Span, Task};
 use crate::{CoreType, Nanos, Role};
@@ -65,47 +66,6 @@ enum Event {
     Woken(u32),
     /// The orchestrator has got as far as submitting this task.
     Submitted(u32),
-}
-
-/// Kernels that start together: one block of a task, in all of its slots.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Gang {
-    urgency: (i32, Reverse<Nanos>),
-    task: u32,
-    /// Among the task's gangs, the lowest goes first.
-    place: Reverse<u32>,
-    queue: usize,
-    times: Vec<Nanos>,
-}
-
-impl Gang {
-    fn new(task: Task<'_>, first: &Span, queue: usize, times: Vec<Nanos>) -> Self {
-        Self {
-            urgency: (task.priority(), Reverse(first.start)),
-            task: task.index(),
-            place: Reverse(0),
-            queue,
-            times,
-        }
-    }
-}
-
-/// The ready gangs that need one combination of cores.
-struct Queue {
-    types: Vec<CoreType>,
-    ready: BinaryHeap<Gang>,
-}
-
-/// The place of the queue for these types of core, which is added if it is new.
-fn queue_for(queues: &mut Vec<Queue>, types: impl Iterator<Item = CoreType> + Clone) -> usize {
-    let is_for_them = |queue: &Queue| queue.types.iter().copied().eq(types.clone());
-    queues.iter().position(is_for_them).unwrap_or_else(|| {
-        queues.push(Queue {
-            types: types.collect(),
-            ready: BinaryHeap::new(),
-        });
-        queues.len() - 1
-    })
 }
 
 struct Replay<'a> {
