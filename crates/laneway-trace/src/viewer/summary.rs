@@ -47,6 +47,7 @@ pub(super) fn summarize(analysis: &Analysis<'_>, report: &Report, tracks: &Track
         "verdict": verdict,
         "criticalPath": report.critical_path.as_ref().ok().map(|path| path.length.0),
         "outside": report.critical_path.as_ref().map_or(0, |path| path.outside.0),
+        "floor": report.critical_path.as_ref().map_or(0, |path| path.floor.0),
         "subgraphs": Value::from_iter(subgraphs),
         "parallelism": report.average_parallelism(),
         "predictions": predictions(analysis, report),

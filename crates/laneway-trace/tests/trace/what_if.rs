@@ -97,6 +97,19 @@ fn time_that_the_caller_slept_on_a_full_ring_is_not_submission() {
 }
 
 #[test]
+fn a_prediction_says_when_it_owes_its_gain_to_unlimited_room() {
+    let mut script = Script::new(Mode::Stream, 2);
+    for start in (0..10).map(|task| task * 100 * US) {
+        script.task("k", Some(start)).ran(1, start, 100 * US);
+        script.log.waited_for_room(start, start + 100 * US);
+    }
+    let text = |trace: Trace| trace.analyze().what_if(&WhatIf::new()).unwrap().to_string();
+    let held = text(script.finish()).replace("\n ", "");
+    assert!(held.contains("waited 900 µs for it"), "{held}");
+    assert!(!text(fork_and_join()).contains("room"));
+}
+
+#[test]
 fn a_pause_that_is_not_logged_as_a_wait_is_submission() {
     let mut script = Script::new(Mode::Stream, 1);
     for task in 0..100 {

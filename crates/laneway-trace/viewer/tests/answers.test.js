@@ -192,7 +192,10 @@ viewerTest("a real run's page agrees with its report", "cholesky.html", async (v
 
 viewerTest("passes and outside waits have rows", "composed.html", async (viewer, page) => {
   assert.equal(await viewer.text("#verdict h2"), "Bound by outside events");
-  assert.match(await viewer.text("#findings"), /outside events 180 µs.* solve 3 × 100 µs/);
+  assert.match(
+    await viewer.text("#findings"),
+    /outside events 180 µs With unlimited cores 300 µs.* solve 3 × 100 µs/,
+  );
   assert.equal(await viewer.text(".heading"), "CPU cores 1 | Subgraphs | Outside events");
   await page.mouse.move(...(await viewer.point("passes", 250)));
   assert.equal(await viewer.text("#tooltip"), "solve 100 µs #0 · pass 3");

@@ -51,8 +51,9 @@ import { embeddedText } from "./pack.js";
  * @property {{ bound: string, reason: string }} verdict
  * @property {number | null} criticalPath Its length.
  * @property {number} outside The time for which its tasks waited for outside events.
+ * @property {number} floor What unlimited cores would need.
  * @property {{ name: string, passes: number, median: number }[]} subgraphs The longest few.
- * @property {number | null} parallelism All kernel time over what unlimited cores would need.
+ * @property {number | null} parallelism All kernel time over the floor.
  * @property {{ change: string, wall: number, unchanged: number }[]} predictions Both are replays.
  * @property {number} failed
  * @property {{ task: number, message: string }[]} failures The first few.

@@ -60,7 +60,16 @@ function failureLines(state) {
 }
 
 /** @param {Summary} summary */
-function limitLines({ wall, kernels, lanes, criticalPath, outside, parallelism, subgraphs }) {
+function limitLines({
+  wall,
+  kernels,
+  lanes,
+  criticalPath,
+  outside,
+  floor,
+  parallelism,
+  subgraphs,
+}) {
   if (kernels.length === 0) return [];
   const work = kernels.reduce((sum, { total }) => sum + total, 0);
   const cores = lanes.filter(({ usage }) => usage).length;
@@ -71,6 +80,7 @@ function limitLines({ wall, kernels, lanes, criticalPath, outside, parallelism, 
     entry("Cores busy", formatShare(work, wall * cores)),
     criticalPath !== null && entry("Critical path", formatDuration(criticalPath)),
     outside > 0 && entry("Its waits for outside events", formatDuration(outside)),
+    floor !== (criticalPath ?? 0) && entry("With unlimited cores", formatDuration(floor)),
     parallelism !== null && entry("Parallelism available", parallelism.toFixed(1)),
     subgraphs.length > 0 && element("h3", "Passes of subgraphs, and their median"),
     ...subgraphs.map(({ name, passes, median }) =>
