@@ -195,3 +195,23 @@ mod threads {
         }
     }
 }
+
+#[test]
+fn workers_that_race_for_urgent_jobs_lose_none_of_their_roots() {
+    const ROOTS: usize = 2000;
+    // A lost task would keep the run from ever ending, so another thread starts it.
+    let runs = std::thread::spawn(|| {
+        let (runtime, ran) = (runtime(3), Counter::default());
+        let mut builder = laneway::Graph::builder();
+        for _ in 0..ROOTS {
+            let root = [builder.task("root", (), |()| {}).unwrap()];
+            let job = Task::new("job").after(&root);
+            laneway::Submit::spread(&mut builder, job, 1, (), |_, ()| ran.bump()).unwrap();
+        }
+        let mut graph = builder.build().unwrap();
+        (0..20).for_each(|_| drop(runtime.run(&mut graph).unwrap()));
+        ran.get()
+    });
+    eventually(|| runs.is_finished().then_some(()));
+    assert_eq!(runs.join().unwrap(), 20 * ROOTS);
+}

@@ -304,7 +304,10 @@ impl<'a, T: Tasks> Worker<'a, T> {
 
     fn steal_from(&self, victim: &Seat) -> Option<Ready> {
         // Roots first: work that starts from other roots shares the least data with the victim.
-        if let Some(roots) = victim.roots.steal_half() {
+        // A worker that lost an urgent job to another comes here with roots of its own still left.
+        if self.seat.roots.len() == 0
+            && let Some(roots) = victim.roots.steal_half()
+        {
             self.seat.roots.refill(roots.start + 1..roots.end);
             return Some(self.root(roots.start));
         }
