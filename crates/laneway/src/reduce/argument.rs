@@ -143,6 +143,7 @@ unsafe fn found_group<T: Send + Sync, D: Dimension, R: Reducer<T>>(
     layout: Layout,
     name: String,
 ) -> Group {
+    let reducer = Arc::new(reducer.clone());
     let copies = Arc::new(Copies::new(reducer.clone(), tensor.shape.size()));
     let at = CopiesAt(Arc::as_ptr(&copies).cast());
     let target = Located::new(tensor.update());
@@ -150,7 +151,8 @@ unsafe fn found_group<T: Send + Sync, D: Dimension, R: Reducer<T>>(
     Group {
         layout,
         name,
-        reducer: Box::new(reducer.clone()),
+        reducer,
+        joined_in: 0,
         copies: at,
         // SAFETY: only the lifetime changes, and the caller keeps to it.
         merge: unsafe { std::mem::transmute::<Box<dyn Body + '_>, Box<dyn Body>>(merge) },

@@ -1,6 +1,7 @@
 //! A group's copy for each thread.
 
 use std::cell::UnsafeCell;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
@@ -10,7 +11,7 @@ use thread_local::ThreadLocal;
 use super::Reducer;
 
 pub(super) struct Copies<T: Send, R> {
-    pub reducer: R,
+    pub reducer: Arc<R>,
     len: usize,
     per_thread: ThreadLocal<CachePadded<Copy<T>>>,
 }
@@ -51,7 +52,7 @@ impl<T> Copy<T> {
 }
 
 impl<T: Send, R: Reducer<T>> Copies<T, R> {
-    pub fn new(reducer: R, len: usize) -> Self {
+    pub fn new(reducer: Arc<R>, len: usize) -> Self {
         Self {
             reducer,
             len,

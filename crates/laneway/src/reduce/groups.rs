@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use laneway_trace::AccessMode;
 
@@ -22,20 +23,32 @@ pub struct Group {
     pub(super) layout: Layout,
     /// That of the merge's kernel.
     pub(super) name: String,
-    pub(super) reducer: Box<dyn Any + Send>,
+    /// Shared with the merge, so that its destructor runs only once that has ended.
+    pub(super) reducer: Arc<dyn Any + Send + Sync>,
+    /// The last admission that made a task a member.
+    pub(super) joined_in: u64,
     pub(super) copies: CopiesAt,
     /// Not really `'static`: the front end keeps the type of the elements alive.
     pub(super) merge: Box<dyn Body>,
 }
 
+/// Where the open groups of one buffer lie.
+#[derive(Default)]
+struct Places {
+    count: usize,
+    /// Each as a reader of its region in buffer 0, so that it can be found from any that overlaps.
+    regions: Inference,
+}
+
 #[derive(Default)]
 pub(crate) struct Groups {
-    /// By their numbers, which count up.
-    open: BTreeMap<u64, Group>,
+    /// By their numbers, which count up, each with its buffer.
+    open: BTreeMap<u64, (u32, Group)>,
     founded: u64,
+    admissions: u64,
     due: VecDeque<Group>,
-    /// Each open group as a reader of its region, so that it can be found from any that overlaps.
-    places: Inference,
+    /// For each buffer that has an open group.
+    places: BTreeMap<u32, Places>,
     /// Whether `open` and `due` may have anything.
     has_any: bool,
 }
@@ -61,10 +74,8 @@ impl Groups {
         leaves: impl FnOnce(&mut dyn FnMut(Leaf<'_>)),
     ) {
         self.has_any = true;
-        while self.open.len() >= MOST_OPEN {
-            self.due
-                .extend(self.open.pop_first().map(|(_, group)| group));
-        }
+        self.admissions += 1;
+        self.close_oldest(MOST_OPEN - 1);
         self.close_overlapping(claims);
         let mut reduced = claims
             .iter()
@@ -87,21 +98,25 @@ impl Groups {
             .filter(|claim| claim.mode != AccessMode::Reduce)
         {
             let overlapping = self.overlapping(claim);
-            overlapping.into_iter().for_each(|group| self.close(group));
+            overlapping.iter().for_each(|&group| self.close(group));
+            if !overlapping.is_empty() {
+                self.wipe(claim);
+            }
         }
     }
 
     /// Makes due the merges into a buffer that is about to close.
     pub fn close_buffer(&mut self, buffer: u32) {
         let mut groups = Vec::new();
-        self.places.close(buffer, &mut groups);
+        if let Some(places) = self.places.get_mut(&buffer) {
+            places.regions.close(0, &mut groups);
+        }
         groups.sort_unstable();
         groups.iter().for_each(|group| self.close(group.token));
     }
 
     pub fn close_all(&mut self) {
-        self.due
-            .extend(std::mem::take(&mut self.open).into_values());
+        self.close_oldest(0);
     }
 
     /// The kernel's name and the draft of a merge, which must now be submitted.
@@ -118,8 +133,6 @@ impl Groups {
         self.due.len()
     }
 
-    /// A task's claims do not clash, so no argument closes a group that another has joined.
-    ///
     /// # Safety
     /// As for [`admit`](Self::admit).
     unsafe fn enrol(
@@ -131,8 +144,13 @@ impl Groups {
     ) {
         let (mut own, mut is_alone) = (None, true);
         for number in self.overlapping(claim) {
-            let group = &self.open[&number];
-            if !argument.agrees_with(&*group.reducer) {
+            let Some((_, group)) = self.open.get(&number) else {
+                continue;
+            };
+            if group.joined_in == self.admissions {
+                // It has another argument's elements, which are not these, and it must stay open.
+                is_alone = false;
+            } else if !argument.agrees_with(&*group.reducer) {
                 self.close(number);
             } else if group.layout == layout {
                 own = Some(number);
@@ -145,45 +163,78 @@ impl Groups {
             let group = unsafe { argument.found_group(layout, format!("{kernel} (merge)")) };
             self.found(group, claim, is_alone)
         });
+        let (_, group) = self.open.get_mut(&number).expect("it is open");
+        group.joined_in = self.admissions;
         // SAFETY: it was chosen or made so.
-        unsafe { argument.join(&self.open[&number]) };
+        unsafe { argument.join(group) };
     }
 
     fn found(&mut self, group: Group, claim: &Claim, is_alone: bool) -> u64 {
         let number = self.founded;
         self.founded += 1;
-        self.open.insert(number, group);
+        self.open.insert(number, (claim.buffer, group));
+        self.places.entry(claim.buffer).or_default().count += 1;
+        if is_alone {
+            self.wipe(claim);
+        }
+        self.note(number, claim, AccessMode::Read);
+        number
+    }
+
+    /// Clears a region that has only closed groups, which searches would otherwise wade through.
+    fn wipe(&mut self, claim: &Claim) {
+        self.note(NOBODY, claim, AccessMode::Write);
+    }
+
+    fn note(&mut self, token: u64, claim: &Claim, mode: AccessMode) {
         let fate = |group: TaskRef| match self.open.contains_key(&{ group.token }) {
             true => Fate::Pending,
             false => Fate::Done,
         };
-        let mut note = |token, mode| {
+        if let Some(Places { regions, .. }) = self.places.get_mut(&claim.buffer) {
             let group = TaskRef { token, slot: 0 };
-            self.places
-                .record(group, &[claim.with_mode(mode)], &fate, &mut Vec::new());
-        };
-        if is_alone {
-            // Wipes out the closed groups that searches would otherwise wade through.
-            note(NOBODY, AccessMode::Write);
+            regions.record(group, &[local(claim, mode)], &fate, &mut Vec::new());
         }
-        note(number, AccessMode::Read);
-        number
     }
 
-    /// The open groups that share an element with `claim`, oldest first.
+    /// The groups that share an element with `claim`, oldest first. Some may have been closed.
     fn overlapping(&mut self, claim: &Claim) -> Vec<u64> {
         let mut groups = Vec::new();
-        if claim.contended {
-            let search = claim.with_mode(AccessMode::Write);
-            self.places.conflicts(&[search], &mut groups);
+        if let Some(Places { regions, .. }) = self.places.get_mut(&claim.buffer) {
+            regions.conflicts(&[local(claim, AccessMode::Write)], &mut groups);
         }
         deduplicate(&mut groups);
         groups.sort_unstable();
         let numbers = groups.into_iter().map(|group| group.token);
-        numbers.filter(|n| self.open.contains_key(n)).collect()
+        numbers.filter(|&number| number != NOBODY).collect()
+    }
+
+    /// Leaves the newest so many open.
+    fn close_oldest(&mut self, spared: usize) {
+        while self.open.len() > spared
+            && let Some(&oldest) = self.open.keys().next()
+        {
+            self.close(oldest);
+        }
     }
 
     fn close(&mut self, number: u64) {
-        self.due.extend(self.open.remove(&number));
+        let Some((buffer, group)) = self.open.remove(&number) else {
+            return;
+        };
+        self.due.push_back(group);
+        let places = self.places.get_mut(&buffer).expect("it had a group");
+        places.count -= 1;
+        if places.count == 0 {
+            // The next buffer with this index may have other axes.
+            self.places.remove(&buffer);
+        }
     }
+}
+
+/// The region of `claim`, as [`Places`] knows it.
+fn local(claim: &Claim, mode: AccessMode) -> Claim {
+    let mut local = claim.with_mode(mode);
+    local.buffer = 0;
+    local
 }

@@ -37,6 +37,8 @@ impl<T: Send + Sync, D: Dimension, R: Reducer<T>> Body for Merge<T, D, R> {
 
     /// What a failed run has gathered must not reach the graph's next.
     fn abandon(&self) {
-        self.copies.drain(|_| {});
+        // They are dropped once every copy is empty, since a destructor may panic.
+        let mut parts = Vec::new();
+        self.copies.drain(|copy| parts.extend(copy));
     }
 }

@@ -22,7 +22,8 @@
 //
 // 1. A group's copies belong to its *merge*, a task that updates those elements. Claims order it
 //    after every member, and the front end drops it no sooner than it has ended.
-// 2. A group takes no member once its merge is due, and no task is submitted while one is.
+// 2. A group takes no member once its merge is due, and no task is submitted while one is. No
+//    argument makes due the merge of a group that its own task has joined.
 // 3. A thread marks a copy as lent for as long as it reaches it.
 
 mod argument;

@@ -43,7 +43,7 @@ impl<'run> Stream<'run, '_> {
     pub fn wait<A: Args>(&mut self, args: A) -> Result<ViewsOf<'_, A>, Error> {
         let claimed = self.claims.gather(&args, &self.buffers);
         claimed.map_err(|error| error.context("a wait was refused"))?;
-        if A::REDUCES {
+        if self.claims.reduce() {
             let message = "a wait was refused: only a task can reduce";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }

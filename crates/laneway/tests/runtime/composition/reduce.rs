@@ -1,3 +1,5 @@
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use laneway::ndarray::{Array2, array};
 use laneway::reduce::{Max, Min, Product, Reducer, Sum};
 use laneway::{ErrorKind, Graph, Submit};
@@ -199,4 +201,182 @@ fn it_counts_as_a_write() {
         Ok(())
     });
     assert_eq!(run.unwrap().tasks(), 0);
+}
+
+#[test]
+fn one_argument_never_merges_the_group_that_another_has_joined() {
+    for mode in MODES {
+        let mut m = Array2::<i32>::ones((2, 2));
+        run_as!(mode, runtime(1), |to| {
+            let m = to.lend(&mut m);
+            let (left, right) = (m.slice((.., ..1)), m.slice((.., 1..)));
+            // The same elements as `left`, but it stands for the others too.
+            let wide = m.reshape((2, 2))?.slice((.., ..1));
+            to.task("wide", wide.reduce(Sum), |mut left| left += 1)?;
+            let args = (left.reduce(Sum), right.reduce(Product));
+            to.task("both", args, |(mut left, mut right)| {
+                left += 10;
+                right *= 5;
+            })?;
+            Ok(())
+        })
+        .unwrap();
+        assert_eq!(m, array![[12, 5], [12, 5]]);
+    }
+}
+
+#[test]
+fn a_temporary_inherits_nothing_from_the_groups_of_an_earlier_one() {
+    let run = traced(1).stream(|s| {
+        s.scope(|s| {
+            let vector = s.zeros::<i32, _>(2)?;
+            s.task("early", vector.reduce(Sum), |_| {})?;
+            s.wait(vector.read()).map(drop)
+        })?;
+        let m = s.zeros::<i32, _>((2, 2))?;
+        let (left, right) = (m.slice((.., ..1)), m.slice((.., 1..)));
+        s.task("left", left.reduce(Sum), |_| {})?;
+        s.task("right", right.read(), |_| {})?;
+        s.task("left", left.reduce(Sum), |_| {}).map(drop)
+    });
+    let names = "early,early (merge),left,right,left,left (merge)";
+    assert_eq!(kernels(&run.unwrap()).join(","), names);
+}
+
+/// Sums, but panics in the method that it names. Only a clone does so when it is dropped.
+struct Fragile {
+    method: &'static str,
+    is_clone: bool,
+}
+
+impl Fragile {
+    fn at(method: &'static str) -> Self {
+        let is_clone = false;
+        Self { method, is_clone }
+    }
+
+    fn enter(&self, method: &'static str) {
+        if self.method == method && !std::thread::panicking() {
+            unwind(method);
+        }
+    }
+}
+
+impl Reducer<u32> for Fragile {
+    fn identity(&self) -> u32 {
+        self.enter("identity");
+        0
+    }
+
+    fn merge(&self, total: &mut u32, part: u32) {
+        self.enter("merge");
+        *total += part;
+    }
+}
+
+impl Clone for Fragile {
+    fn clone(&self) -> Self {
+        self.enter("clone");
+        let (method, is_clone) = (self.method, true);
+        Self { method, is_clone }
+    }
+}
+
+impl PartialEq for Fragile {
+    fn eq(&self, _: &Self) -> bool {
+        self.enter("eq");
+        true
+    }
+}
+
+impl Drop for Fragile {
+    fn drop(&mut self) {
+        if self.is_clone {
+            self.enter("drop");
+        }
+    }
+}
+
+#[test]
+fn a_reducer_that_panics_in_a_task_fails_that_task() {
+    for (method, kernel, expected) in [
+        ("identity", "`add`", 0),
+        ("merge", "`add (merge)`", 0),
+        ("drop", "`add (merge)`", 1),
+    ] {
+        let mut x = 0;
+        let result = runtime(1).stream(|s| {
+            let x = s.lend_value(&mut x);
+            s.task("add", x.reduce(Fragile::at(method)), |x| *x += 1)?;
+            s.task("read", x.read(), |_| unreachable!()).map(drop)
+        });
+        let error = assert_error(result, ErrorKind::TaskFailed, kernel);
+        assert_eq!((error.failures()[0].message(), x), (method, expected));
+    }
+}
+
+#[test]
+fn a_reducer_that_panics_at_submission_loses_no_other_tasks_part() {
+    for (mode, method) in MODES.into_iter().flat_map(|m| [(m, "clone"), (m, "eq")]) {
+        let mut cells = [0; 2];
+        run_as!(mode, runtime(1), |to| {
+            let cells = to.lend(&mut cells);
+            let (a, b) = (cells.slice(..1), cells.slice(1..));
+            to.task("a", a.reduce(Sum), |mut a| a += 1)?;
+            if method == "eq" {
+                to.task("b", b.reduce(Fragile::at(method)), |_| {})?;
+            }
+            // The read has made a merge due by the time of the panic.
+            let args = (a.read(), b.reduce(Fragile::at(method)));
+            catch_unwind(AssertUnwindSafe(|| to.task("both", args, |_| {}))).unwrap_err();
+            to.task("copy", (a.read(), b.write()), |(a, mut b)| b.assign(&a))?;
+            Ok(())
+        })
+        .unwrap();
+        assert_eq!(cells, [1, 1]);
+    }
+}
+
+/// Gathers parts, of which those that are `true` panic when they are dropped.
+#[derive(Clone, PartialEq)]
+struct Gather;
+
+struct Part(bool);
+
+impl Drop for Part {
+    fn drop(&mut self) {
+        if self.0 && !std::thread::panicking() {
+            unwind("on purpose");
+        }
+    }
+}
+
+impl Reducer<Vec<Part>> for Gather {
+    fn identity(&self) -> Vec<Part> {
+        Vec::new()
+    }
+
+    fn merge(&self, total: &mut Vec<Part>, parts: Vec<Part>) {
+        total.extend(parts);
+    }
+}
+
+#[test]
+fn a_destructor_that_panics_leaves_no_copy_for_the_next_run() {
+    let (meetings, mut builder) = ([Latch::new(2), Latch::new(2)], Graph::builder());
+    let total = builder.own_value(Vec::new());
+    for _ in 0..2 {
+        let (meetings, mut run) = (&meetings, 0);
+        let added = builder.task("add", total.reduce(Gather), move |parts| {
+            meetings[run].meet();
+            run += 1;
+            parts.push(Part(run == 1));
+            if run == 1 { fail() } else { Ok(()) }
+        });
+        added.unwrap();
+    }
+    let (mut graph, runtime) = (builder.build().unwrap(), runtime(2));
+    runtime.run(&mut graph).unwrap_err();
+    runtime.run(&mut graph).unwrap();
+    assert_eq!(graph.value(&total).unwrap().len(), 2);
 }
