@@ -32,6 +32,14 @@ impl ReaderPool {
         head
     }
 
+    /// The same, but equal pushes in a row give the same list.
+    pub fn push_once(&mut self, list: Readers, task: TaskRef) -> Readers {
+        match self.cells.last() == Some(&(task, list)) {
+            true => Readers(self.cells.len() as u32 - 1),
+            false => self.push(list, task),
+        }
+    }
+
     #[inline(always)]
     pub fn iter(&self, mut list: Readers) -> impl Iterator<Item = TaskRef> {
         std::iter::from_fn(move || {
@@ -69,4 +77,38 @@ impl ReaderPool {
         }
         kept
     }
+
+    /// The same, but a list that was or has become equal to the `last` one kept is not copied.
+    pub fn keep_once(
+        &mut self,
+        list: Readers,
+        last: &mut LastKept,
+        fate: &impl Fn(TaskRef) -> Fate,
+    ) -> Readers {
+        if mem::replace(&mut last.old, list) != list {
+            let (len, kept) = (self.len(), self.keep(list, fate));
+            last.copied += self.len() - len;
+            match self.iter(kept).eq(self.iter(last.new)) {
+                true => self.cells.truncate(len),
+                false => last.new = kept,
+            }
+        }
+        last.new
+    }
+}
+
+/// What [`ReaderPool::keep_once`] remembers during a sweep.
+pub(super) struct LastKept {
+    old: Readers,
+    new: Readers,
+    /// The work that it has taken so far.
+    pub copied: usize,
+}
+
+impl LastKept {
+    pub const NONE: Self = Self {
+        old: Readers::NONE,
+        new: Readers::NONE,
+        copied: 0,
+    };
 }

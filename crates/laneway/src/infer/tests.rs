@@ -1,4 +1,6 @@
-use super::{Fate, RegionMap};
+use laneway_trace::AccessMode;
+
+use super::{Fate, RegionMap, TurnMap};
 use crate::data::{Region, Span};
 use crate::task::TaskRef;
 
@@ -47,4 +49,22 @@ fn a_border_that_is_only_read_takes_no_more_entries_with_each_step() {
     let mut readers = Vec::new();
     map.conflicts(Region([Span::new(0, 1)]), true, &mut readers);
     assert_eq!(readers.len(), 500);
+}
+
+#[test]
+fn a_turn_that_began_on_many_pieces_comes_to_take_one_entry() {
+    let mut map = TurnMap::default();
+    for token in 0..300 {
+        let fate = |task: TaskRef| match task.token + 10 < token {
+            true => Fate::Done,
+            false => Fate::Pending,
+        };
+        let (span, mode) = match token as usize {
+            piece @ ..8 => (Span::new(piece, piece + 1), AccessMode::Write),
+            _ => (Span::new(0, 9), AccessMode::Commute),
+        };
+        let (task, region) = (TaskRef { token, slot: 0 }, Region([span]).widened());
+        map.record(task, region, mode, &fate, &mut Vec::new());
+    }
+    assert_eq!(map.len(), 1);
 }

@@ -8,12 +8,12 @@ use laneway_trace::AccessMode;
 
 use super::Fate;
 use super::grid::{self, Grid};
-use super::readers::{ReaderPool, Readers};
+use super::readers::{LastKept, ReaderPool, Readers};
 use super::region_map::SWEEP_SLACK;
 use crate::data::{MAX_RANK, Region};
 use crate::task::TaskRef;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Turn {
     mode: AccessMode,
     members: Readers,
@@ -47,7 +47,7 @@ impl Turn {
             };
             (self.mode, self.members, self.before) = (mode, Readers::NONE, before);
         }
-        self.members = pool.push(self.members, task);
+        self.members = pool.push_once(self.members, task);
         self
     }
 }
@@ -132,29 +132,45 @@ impl TurnMap {
         if is_exclusive(mode) {
             return insert(region, first);
         }
+        let mut fresh = Vec::new();
+        let covered = cut.iter().map(|&(known, _)| known).collect();
+        region.subtract_all(covered, |piece| fresh.push(piece));
+        // Pieces that have come to agree are joined, or each later access would visit them all.
+        if let [(_, turn), others @ ..] = cut
+            && fresh.is_empty()
+            && others.iter().all(|(_, other)| other == turn)
+        {
+            return insert(region, turn.after(task, mode, &mut self.pool));
+        }
         for (known, turn) in cut {
             let next = turn.after(task, mode, &mut self.pool);
             insert(known.intersection(&region), next);
         }
-        let covered = cut.iter().map(|&(known, _)| known).collect();
-        region.subtract_all(covered, |fresh| insert(fresh, first));
+        fresh.into_iter().for_each(|piece| insert(piece, first));
+    }
+
+    #[cfg(test)]
+    pub fn len(&self) -> usize {
+        self.grids.iter().flat_map(Grid::entries).count()
     }
 
     /// Forgets what has ended, at a constant cost per access.
     #[cold]
     fn sweep(&mut self, fate: &impl Fn(TaskRef) -> Fate) {
-        let mut live = 0;
+        // Entries that share their lists can be joined later.
+        let (mut live, mut members, mut before) = (0, LastKept::NONE, LastKept::NONE);
         self.pool.begin_sweep();
         self.grids.retain_mut(|grid| {
             let left = grid.compact(|turn| {
-                turn.members = self.pool.keep(turn.members, fate);
-                turn.before = self.pool.keep(turn.before, fate);
+                turn.members = self.pool.keep_once(turn.members, &mut members, fate);
+                turn.before = self.pool.keep_once(turn.before, &mut before, fate);
                 // Members that succeeded had nothing left to wait for.
                 turn.members != Readers::NONE
             });
             live += left;
             left > 0
         });
-        (self.accesses, self.sweep_after) = (0, 3 * (live + self.pool.len()));
+        let work = live + members.copied + before.copied;
+        (self.accesses, self.sweep_after) = (0, 3 * work);
     }
 }
