@@ -1,15 +1,20 @@
-//! loom models of the ready count, root ranges, offers and sleep.
+//! loom models of the ready count, shared ranges, offers, sleep, exclusion and outside events.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use loom::thread::{JoinHandle, spawn};
 
+use super::exclusion::{Exclusion, Hold};
 use super::offer::Offer;
+use super::outside::{Outside, Resume};
 use super::range::SharedRange;
+use super::ranked::JobTicket;
 use super::sleep::Sleep;
 use super::{Ready, ReadyCount};
+use crate::data::{Region, Span};
 use crate::sync::atomic::AtomicUsize;
-use crate::sync::atomic::Ordering::Relaxed;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::model::{Plain, explore};
 
 fn join_all<T>(threads: impl IntoIterator<Item = JoinHandle<T>>) -> Vec<T> {
@@ -74,6 +79,35 @@ fn each_root_is_taken_once() {
     }
 }
 
+#[test]
+fn each_item_of_a_loop_is_taken_once() {
+    // A thief that takes all can hand the very same range back.
+    for (items, loot) in [(2, u32::MAX), (4, 2)] {
+        explore(3, move || {
+            let ranges = Arc::new([SharedRange::default(), SharedRange::default()]);
+            ranges[0].refill(0..items);
+            let workers = [0, 1].map(|own| {
+                let ranges = ranges.clone();
+                spawn(move || {
+                    let mut taken = Vec::new();
+                    loop {
+                        if let Some(chunk) = ranges[own].take_front(|left| left / 2) {
+                            taken.extend(chunk);
+                        } else if let Some(stolen) = ranges[1 - own].take_back(|_| loot) {
+                            ranges[own].refill(stolen);
+                        } else {
+                            return taken;
+                        }
+                    }
+                })
+            });
+            let mut taken = join_all(workers).concat();
+            taken.sort_unstable();
+            assert_eq!(taken, Vec::from_iter(0..items));
+        });
+    }
+}
+
 /// Each of `sleepers` needs one piece of work. loom reports one that never wakes as a deadlock.
 fn feed(sleepers: usize, batch: usize) {
     explore(4 / sleepers, move || {
@@ -110,6 +144,37 @@ fn two_sleepers_are_woken_one_by_one_or_together() {
 }
 
 #[test]
+fn a_doze_that_runs_out_as_it_is_woken_leaves_no_trace() {
+    explore(3, || {
+        let shared = Arc::new((Sleep::default(), AtomicUsize::new(0)));
+        let (sleep, work) = &*shared;
+        let threads = [false, true].map(|is_clock| {
+            let shared = shared.clone();
+            spawn(move || match is_clock {
+                true => shared.0.time_out(),
+                false => {
+                    shared.1.store(1, Relaxed);
+                    shared.0.wake(1);
+                }
+            })
+        });
+        sleep.doze_unless(Duration::MAX, || work.load(Relaxed) > 0);
+        join_all(threads);
+
+        // A sleeper that was still counted, or a ticket left over, would end this sleep too soon.
+        sleep.wake(1);
+        let shared = shared.clone();
+        let waker = spawn(move || {
+            shared.1.store(2, Relaxed);
+            shared.0.wake(1);
+        });
+        sleep.sleep_unless(|| work.load(Relaxed) == 2);
+        assert_eq!(work.load(Relaxed), 2);
+        waker.join().unwrap();
+    });
+}
+
+#[test]
 fn an_offered_task_goes_to_one_worker_with_what_came_before_it() {
     explore(3, || {
         let shared = Arc::new((Offer::default(), Plain::default()));
@@ -128,5 +193,136 @@ fn an_offered_task_goes_to_one_worker_with_what_came_before_it() {
         });
         let taken: Vec<_> = join_all(workers).into_iter().flatten().collect();
         assert_eq!(taken, [(7, 1)]);
+    });
+}
+
+fn ticket(task: usize) -> JobTicket {
+    let (task, number, skip) = (task as u32, 0, false);
+    JobTicket { task, number, skip }
+}
+
+/// The cells that a task commutes on: a range for each of its holds.
+type Cells = &'static [(usize, usize)];
+
+/// Each thread begins with some of the `tasks`, and also tries those that it is told to send on.
+fn take_turns(tasks: &'static [Cells], threads: usize) {
+    let hold = |&(start, end): &(usize, usize)| Hold {
+        buffer: 0,
+        region: Region([Span::new(start, end)]).widened(),
+    };
+    explore(2, move || {
+        let shared = Arc::new((Exclusion::default(), [(); 2].map(|()| Plain::default())));
+        let worker = |first| {
+            let shared = shared.clone();
+            spawn(move || {
+                let ((exclusion, cells), mut ran) = (&*shared, Vec::new());
+                let mut queue = Vec::from_iter((first..tasks.len()).step_by(threads).map(ticket));
+                while let Some(next) = queue.pop() {
+                    let (task, own) = (next.task, tasks[next.task as usize]);
+                    let holds = own.iter().map(hold).collect();
+                    if exclusion.enter(next, holds, |t| queue.push(t)).is_some() {
+                        let own = own.iter().flat_map(|&(start, end)| &cells[start..end]);
+                        own.for_each(|cell| cell.set(task));
+                        ran.push(task);
+                        exclusion.leave(task, |t| queue.push(t));
+                    }
+                    // A hash chooses their order, and loom needs every run to be the same.
+                    queue.sort_by_key(|ticket| ticket.task);
+                }
+                ran
+            })
+        };
+        let mut ran = join_all(Vec::from_iter((0..threads).map(worker))).concat();
+        ran.sort_unstable();
+        assert_eq!(ran, Vec::from_iter(0..tasks.len() as u32));
+    });
+}
+
+#[test]
+fn tasks_that_commute_keep_each_other_out_and_none_is_forgotten() {
+    const LEFT: (usize, usize) = (0, 1);
+    const RIGHT: (usize, usize) = (1, 2);
+    // One hold is in the way of others that are not the same.
+    take_turns(&[&[(0, 2)], &[LEFT], &[RIGHT]], 3);
+    // A task that is sent on from one queue may end up in another.
+    take_turns(&[&[LEFT], &[LEFT], &[RIGHT], &[LEFT], &[LEFT, RIGHT]], 3);
+}
+
+/// A run with one task, which waits for an event.
+#[derive(Default)]
+struct Waiting {
+    outside: Arc<Outside>,
+    sleep: Sleep,
+    queued: AtomicUsize,
+    /// Written when the run's memory is given back.
+    memory: Plain,
+}
+
+impl Resume for Waiting {
+    fn resume(&self, _: JobTicket) {
+        self.queued.fetch_add(1, Release);
+        self.sleep.wake(1);
+        self.memory.get();
+    }
+}
+
+impl Waiting {
+    /// Polls the task while another thread wakes it, and parks it unless that came first.
+    fn poll(&self) -> JoinHandle<()> {
+        let waker = self.outside.begin_poll(7);
+        let event = spawn(|| waker.wake());
+        // SAFETY: the models keep the run until they have joined the event.
+        match unsafe { self.outside.park(7, ticket(0), self) } {
+            Some(ticket) => self.resume(ticket),
+            None => self.sleep.wake(1),
+        }
+        event
+    }
+
+    fn is_queued(&self) -> bool {
+        self.queued.load(Acquire) > 0
+    }
+
+    /// Waits for the task as a run's caller does, and ends the run.
+    fn end(&self, is_stopped: bool) {
+        while !self.is_queued() {
+            if is_stopped {
+                let parked = self.outside.take_parked();
+                parked.into_iter().for_each(|ticket| self.resume(ticket));
+            }
+            let must_look = || is_stopped && self.outside.has_parked();
+            self.sleep.sleep_unless(|| self.is_queued() || must_look());
+        }
+        self.outside.close();
+        self.memory.set(1);
+    }
+}
+
+#[test]
+fn an_event_brings_its_task_back_once_and_is_done_with_the_run_before_it_ends() {
+    for is_stopped in [false, true] {
+        explore(3, move || {
+            let run = Waiting::default();
+            let event = run.poll();
+            run.end(is_stopped);
+            event.join().unwrap();
+            assert_eq!(run.queued.load(Relaxed), 1);
+        });
+    }
+}
+
+#[test]
+fn the_caller_of_a_stopped_run_sees_a_task_that_parks_as_it_falls_asleep() {
+    explore(3, || {
+        let run = Arc::new(Waiting::default());
+        let worker = run.clone();
+        let worker = spawn(move || {
+            drop(worker.outside.begin_poll(7));
+            // SAFETY: this thread is joined before the run is dropped.
+            assert!(unsafe { worker.outside.park(7, ticket(0), &*worker) }.is_none());
+            worker.sleep.wake(1);
+        });
+        run.end(true);
+        worker.join().unwrap();
     });
 }

@@ -77,6 +77,12 @@ impl Sleep {
         }
     }
 
+    /// Ends a doze as its limit would. loom has no clock.
+    #[cfg(all(test, laneway_loom))]
+    pub fn time_out(&self) {
+        self.woken.notify_all();
+    }
+
     #[cold]
     fn hand_out_tickets(&self, count: usize) {
         let mut tickets = lock(&self.tickets);
