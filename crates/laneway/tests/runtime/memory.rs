@@ -1,7 +1,8 @@
 //! Allocations and memory do not grow with the number of tasks.
 
 use laneway::ndarray::Array1;
-use laneway::{Error, Graph, Level, RunOptions, Runtime, Stream, Task};
+use laneway::reduce::Sum;
+use laneway::{Error, Graph, Level, RunOptions, Runtime, Stream, Submit, Task};
 
 use crate::support::allocator::measure;
 use crate::support::*;
@@ -55,7 +56,35 @@ fn rounds<'env>(s: &mut Stream<'_, 'env>, data: &'env mut [u8], count: usize) ->
     })
 }
 
-fn assert_flat(options: RunOptions, slack: usize) {
+/// Each round reduces and commutes, on what is new and on what is not, and has values of its own.
+fn composed<'env>(
+    s: &mut Stream<'_, 'env>,
+    data: &'env mut [u8],
+    count: usize,
+) -> Result<(), Error> {
+    let (data, total, tally) = (s.lend(data), s.own_value(0), s.own_value(0));
+    (1..=count).try_for_each(|i| {
+        s.scope(|s| {
+            let text = s.produce("make", (), move |()| Ok(i.to_string()))?;
+            let later = s.produce_async("ask", (), |()| async { Ok(vec![0_u8; 100]) })?;
+            let (work, owned) = (s.zeros::<u8, _>(100)?, s.own_value(String::from("owned")));
+            let args = (text.read(), later.read(), owned.update(), tally.commute());
+            s.task("use", args, |(.., tally)| *tally += 1)?;
+            let args = (
+                total.reduce(Sum),
+                work.reduce(Sum),
+                data.slice(i..i + 3).reduce(Sum),
+            );
+            s.for_each("add", 0..2, args, |some, (total, ..)| *total += some.len())?;
+            s.task("turn", data.slice(i..i + 2).commute(), |_| {})
+                .map(drop)
+        })
+    })
+}
+
+type Rounds = for<'env> fn(&mut Stream<'_, 'env>, &'env mut [u8], usize) -> Result<(), Error>;
+
+fn assert_flat(rounds: Rounds, options: RunOptions, slack: usize) {
     let mut data = vec![0; 20_000];
     let mut peak = |count| {
         let runtime = Runtime::builder()
@@ -70,7 +99,12 @@ fn assert_flat(options: RunOptions, slack: usize) {
 
 #[test]
 fn a_long_stream_takes_no_more_memory_than_a_short_one() {
-    child::alone(|| assert_flat(RunOptions::new(), 4 << 10));
+    child::alone(|| assert_flat(rounds, RunOptions::new(), 4 << 10));
+}
+
+#[test]
+fn nor_does_one_that_reduces_commutes_and_returns_values() {
+    child::alone(|| assert_flat(composed, RunOptions::new(), 4 << 10));
 }
 
 #[test]
@@ -80,14 +114,12 @@ fn a_flight_recorder_takes_no_more_memory_for_a_longer_run() {
         let options = RunOptions::new()
             .profile(Level::Orchestrator)
             .dependencies(true);
-        assert_flat(options.flight_recorder(recorder), 256 << 10);
+        assert_flat(rounds, options.flight_recorder(recorder), 256 << 10);
     });
 }
 
 #[test]
 fn subgraphs_take_memory_in_proportion_to_their_number() {
-    use laneway::Submit;
-
     child::alone(|| {
         for mode in MODES {
             let peak = |count| {

@@ -1,4 +1,5 @@
-use laneway::{Error, Graph, GraphBuilder, Run, Runtime, Stream, Tensor, ndarray::Ix1};
+use laneway::{Error, Graph, GraphBuilder, Run, Runtime, Stream, Submit, Tensor, Value};
+use laneway::{ndarray::Ix1, reduce::Sum};
 
 type Outcome = Result<Run, Error>;
 
@@ -126,4 +127,59 @@ fn bind_one_array_twice(runtime: &Runtime, mut graph: Graph, [a, b]: [Tensor<u8,
     let mut data = vec![0];
     let bound = graph.bind(&a, &mut data).unwrap();
     runtime.run(bound.bind(&b, &mut data).unwrap()); //~ E0499
+}
+
+fn return_a_view(s: &mut Stream, data: Tensor<u8, Ix1>) {
+    s.produce("keep", data.read(), |view| Ok(view)); //~ lifetime may not live long enough
+}
+
+fn keep_a_view_in_a_future(s: &mut Stream, data: Tensor<u8, Ix1>) {
+    s.produce_async("keep", data.read(), |view| async move { Ok(view[0]) }); //~ lifetime may not
+}
+
+fn keep_a_workers_copy<'env>(s: &mut Stream<'_, 'env>, total: Value<u8>) {
+    let args = total.reduce(Sum);
+    s.produce("keep", args, |copy| Ok(copy)); //~ lifetime may not live long enough
+}
+
+fn store_a_view_in_a_value<'env>(s: &mut Stream<'_, 'env>, number: Value<u8>) {
+    let kept = s.own_value(None::<&u8>);
+    s.task("keep", (number.read(), kept.write()), |(number, kept)| *kept = Some(number)); //~ escapes
+}
+
+fn keep_a_loops_part(s: &mut Stream, data: Tensor<u8, Ix1>) {
+    let (parts, (keep, _)) = (data.write().split(0), std::sync::mpsc::channel());
+    s.for_each("keep", 0..1, parts, move |_, part| drop(keep.send(part))); //~ escapes
+}
+
+fn own_a_borrow_of_the_orchestrators_local(runtime: &Runtime) -> Outcome {
+    runtime.stream(|s| {
+        let local = 0;
+        s.own_value(&local); //~ `local` does not live long enough
+        Ok(())
+    })
+}
+
+fn lend_a_local_to_a_subgraph(s: &mut Stream) {
+    s.record(|g| {
+        let mut local = vec![0];
+        g.lend(&mut local); //~ `local` does not live long enough
+        Ok(())
+    });
+}
+
+fn embed_a_graph_that_ends_sooner<'env>(s: &mut Stream<'_, 'env>) {
+    let (mut local, mut builder) = (vec![0], Graph::builder());
+    builder.lend(&mut local); //~ `local` does not live long enough
+    s.embed(builder.build().unwrap(), |_| Ok(()));
+}
+
+fn look_at_a_value_while_a_run_replaces_it(runtime: &Runtime, mut graph: Graph, v: Value<String>) {
+    let text = graph.value(&v).unwrap();
+    runtime.run(&mut graph); //~ E0502
+    drop(text.len());
+}
+
+fn borrow_in_a_spawned_job(runtime: &Runtime, data: Vec<u8>) {
+    std::mem::forget(runtime.spawn(|_| Ok(data.len()))); //~ may outlive
 }

@@ -46,3 +46,15 @@ fn make_references_from_zeros(s: &mut Stream) {
 fn bind_another_element_type(graph: &mut Graph, bytes: Tensor<u8, Ix1>) {
     graph.bind(&bytes, &[0u64]); //~ E0271
 }
+
+fn poll_what_must_stay_on_its_thread(s: &mut Stream) {
+    s.produce_async("wait", (), |()| std::future::ready(Ok(Rc::new(0)))); //~ cannot be sent
+}
+
+fn count_in_a_loops_kernel(s: &mut Stream, mut calls: u8) {
+    laneway::Submit::for_each(s, "count", 0..9, (), move |_, ()| calls += 1); //~ E0594
+}
+
+fn share_a_cell_through_the_values_tensor(s: &mut Stream, cell: Value<Cell<u8>>) {
+    s.task("set", cell.as_ref().read(), |_| {}); //~ cannot be shared between threads
+}

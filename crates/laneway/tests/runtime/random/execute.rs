@@ -1,18 +1,13 @@
-//! Running a program on the runtime, and noting what happened.
+//! Submitting a program to the runtime.
 
-use std::panic::resume_unwind;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use laneway::ndarray::{Ix2, aview_mut1, aview1};
+use laneway::{
+    Error, ErrorKind, Graph, GraphBuilder, Mixed, Runtime, Stream, Submit, Task, TaskId,
+};
 
-use laneway::ndarray::{IxDyn, aview_mut1, aview1};
-use laneway::{Block, Mixed, ViewsOf, Write};
-use laneway::{Error, ErrorKind, Graph, KernelError, Read, Runtime, Stream, Submit, Task, TaskId};
-
-use super::oracle::{self, Observed, Visit};
+use super::oracle::{self, Observed};
 use super::program::*;
-
-type Tensor = laneway::Tensor<u64, IxDyn>;
-type Args = (Vec<Read<Tensor>>, Vec<Write<Tensor>>);
+use super::witness::{Args, Piece, Tensor, Witness};
 
 pub fn as_stream(runtime: &Runtime, program: &Program) {
     let (mut memory, witness) = (program.initial_memory(), Witness::new(program));
@@ -21,19 +16,14 @@ pub fn as_stream(runtime: &Runtime, program: &Program) {
         submitter.lend(s, &mut memory);
         submitter.steps(s, &program.steps)
     });
-    let mut expected = program.initial_memory();
     let observed = Observed {
         result,
-        ids: &submitter.ids,
         visits: witness.take(),
-        has_waits: true,
+        is_stream: true,
+        before: &program.initial_memory(),
+        after: &memory,
     };
-    oracle::check(program, &observed, &mut expected);
-    for (id, buffer) in program.buffers.iter().enumerate() {
-        if buffer.kind != BufferKind::Temporary {
-            assert_eq!(memory[id], expected[id], "buffer {id}");
-        }
-    }
+    oracle::check(program, &observed);
 }
 
 pub fn as_graph(runtime: &Runtime, program: &Program) {
@@ -42,104 +32,33 @@ pub fn as_graph(runtime: &Runtime, program: &Program) {
     submitter.lend(&mut builder, &mut memory);
     for (id, job) in program.jobs.iter().enumerate() {
         if job.place != Place::Orchestrator {
-            submitter.task(&mut builder, id).unwrap();
+            submitter.job(&mut builder, id).unwrap();
         }
     }
     let mut graph = builder.build().unwrap();
-    let mut expected = program.initial_memory();
+    let mut after = program.initial_memory();
     for _ in 0..2 {
+        let (before, result) = (after.clone(), runtime.run(&mut graph));
+        for (id, buffer) in program.buffers.iter().enumerate() {
+            if buffer.kind != BufferKind::Returned {
+                let contents = graph.view(&submitter.tensors[id]).unwrap();
+                buffer.view(aview_mut1(&mut after[id])).assign(&contents);
+            }
+        }
         let observed = Observed {
-            result: runtime.run(&mut graph),
-            ids: &submitter.ids,
+            result,
             visits: witness.take(),
-            has_waits: false,
+            is_stream: false,
+            before: &before,
+            after: &after,
         };
-        oracle::check(program, &observed, &mut expected);
+        oracle::check(program, &observed);
     }
     drop(graph);
-    assert_eq!(memory, expected);
+    assert_eq!(memory, after, "cells outside the tensors have changed");
 }
 
-/// The kernel of every job.
-struct Witness<'a> {
-    program: &'a Program,
-    clock: AtomicU64,
-    visits: Vec<Mutex<Vec<Visit>>>,
-}
-
-impl<'a> Witness<'a> {
-    fn new(program: &'a Program) -> Self {
-        Self {
-            program,
-            clock: AtomicU64::new(0),
-            visits: program.jobs.iter().map(|_| Mutex::default()).collect(),
-        }
-    }
-
-    fn run(&self, id: usize, views: ViewsOf<'_, Args>) -> Result<(), KernelError> {
-        self.run_piece(id, views, self.starts(id))
-    }
-
-    /// Where each written view begins among all the cells that the job writes.
-    fn starts(&self, id: usize) -> impl Iterator<Item = usize> {
-        let written = self.program.jobs[id]
-            .accesses
-            .iter()
-            .filter(|a| a.mode != Mode::Read);
-        written.scan(0, |next, access| {
-            Some(std::mem::replace(next, *next + access.cells.len()))
-        })
-    }
-
-    fn run_piece(
-        &self,
-        id: usize,
-        (reads, mut writes): ViewsOf<'_, Args>,
-        starts: impl Iterator<Item = usize>,
-    ) -> Result<(), KernelError> {
-        let (job, start) = (&self.program.jobs[id], self.clock.fetch_add(1, Relaxed));
-        let mut digest = reads.iter().flatten().copied().fold(id as u64, mix);
-        let written = job.accesses.iter().filter(|a| a.mode != Mode::Read);
-        for (view, access) in writes.iter().zip(written) {
-            if access.mode == Mode::Update {
-                digest = view.iter().copied().fold(digest, mix);
-            }
-        }
-        (0..job.spins).for_each(|_| std::hint::spin_loop());
-        for (view, start) in writes.iter_mut().zip(starts) {
-            for (position, cell) in (start as u64..).zip(view) {
-                *cell = mix(digest, position);
-            }
-        }
-        let end = self.clock.fetch_add(1, Relaxed);
-        let visit = Visit { start, end, digest };
-        self.visits[id].lock().unwrap().push(visit);
-        match job.ending {
-            Ending::Succeeds => Ok(()),
-            Ending::Fails => Err(id.to_string().into()),
-            // Unlike `panic!`, this prints nothing.
-            Ending::Panics => resume_unwind(Box::new(id.to_string())),
-        }
-    }
-
-    fn take(&self) -> Vec<Option<Visit>> {
-        let only_visit = |(id, visits): (usize, &Mutex<Vec<Visit>>)| {
-            let mut visits = visits.lock().unwrap();
-            let (ran, pieces) = (visits.len(), self.program.jobs[id].form.pieces());
-            assert!(ran == 0 || ran == pieces, "{ran} pieces of job {id} ran");
-            visits.drain(..).reduce(|all, piece| {
-                assert_eq!(
-                    all.digest, piece.digest,
-                    "the pieces of job {id} read different data"
-                );
-                let (start, end) = (all.start.min(piece.start), all.end.max(piece.end));
-                Visit { start, end, ..all }
-            })
-        };
-        self.visits.iter().enumerate().map(only_visit).collect()
-    }
-}
-
+/// Each job's tasks have its number for their name.
 struct Submitter<'env> {
     program: &'env Program,
     witness: &'env Witness<'env>,
@@ -172,9 +91,12 @@ impl<'w> Submitter<'w> {
     {
         steps.iter().try_for_each(|step| match *step {
             Step::Job(id) => match self.program.jobs[id].place {
-                Place::Task => self.task(s, id),
-                Place::Orchestrator => match s.wait(self.args(id)) {
-                    Ok(views) => self.witness.run(id, views).map_err(Error::other),
+                Place::Task => self.job(s, id),
+                Place::Orchestrator => match s.wait(self.args(id, &Piece::Whole)) {
+                    Ok(views) => self
+                        .witness
+                        .run(id, Piece::Whole, views)
+                        .map_err(Error::other),
                     Err(error) if error.kind() == ErrorKind::TaskFailed => Ok(()),
                     Err(error) => Err(error),
                 },
@@ -191,66 +113,106 @@ impl<'w> Submitter<'w> {
         })
     }
 
-    fn task<'env>(&mut self, to: &mut impl Submit<'env>, id: usize) -> Result<(), Error>
+    fn job<'env>(&mut self, to: &mut impl Submit<'env>, id: usize) -> Result<(), Error>
+    where
+        'w: 'env,
+    {
+        let (job, name) = (&self.program.jobs[id], id.to_string());
+        let after: Vec<_> = job.after.iter().map(|&id| self.ids[id].unwrap()).collect();
+        let inner = Task::new(&name).priority(job.priority);
+        let outer = inner.after(&after);
+        let mut body = |g: &mut GraphBuilder<'env>| self.task(g, id, inner).map(drop);
+        self.ids[id] = match job.nest {
+            None => self.task(to, id, outer)?,
+            Some(Nest::Repeat) => Some(to.repeat(outer, body, (), |()| true)?),
+            Some(Nest::Branch) => Some(to.branch(outer, (), |()| true, body)?),
+            Some(Nest::Replay) => {
+                let subgraph = to.record(&mut body)?;
+                Some(to.replay(outer, &subgraph)?)
+            }
+        };
+        Ok(())
+    }
+
+    /// Returns the task's id, unless it returns a value.
+    fn task<'env>(
+        &mut self,
+        to: &mut impl Submit<'env>,
+        id: usize,
+        task: Task<'_>,
+    ) -> Result<Option<TaskId>, Error>
     where
         'w: 'env,
     {
         let (job, witness) = (&self.program.jobs[id], self.witness);
-        let after: Vec<_> = job.after.iter().map(|&id| self.ids[id].unwrap()).collect();
-        let task = Task::new("job").after(&after).priority(job.priority);
-        let (task, (reads, writes)) = (task.on(job.core_type), self.args(id));
-        self.ids[id] = Some(match job.form {
-            Form::Whole => to.task(task, (reads, writes), move |views| witness.run(id, views))?,
-            Form::Blocks(blocks) => {
-                let written = job.accesses.iter().filter(|a| a.mode != Mode::Read);
-                let shapes: Vec<_> = written.map(|a| self.view(a).shape().to_vec()).collect();
-                let parts: Vec<_> = writes.into_iter().map(|view| view.split(0)).collect();
-                to.spread(task, blocks, (reads, parts), move |block: Block, views| {
-                    let skipped = |shape: &[usize]| {
-                        block.range(shape[0]).start * shape[1..].iter().product::<usize>()
-                    };
-                    let starts = witness
-                        .starts(id)
-                        .zip(&shapes)
-                        .map(|(start, shape)| start + skipped(shape));
-                    witness.run_piece(id, views, starts)
-                })?
+        let (task, args) = (task.on(job.core_type), self.args(id, &Piece::Whole));
+        let split = |(reads, writes, copies): Args| {
+            let parts = Vec::from_iter(writes.into_iter().map(|view| view.split(0)));
+            (reads, parts, copies)
+        };
+        let submitted = match job.form {
+            Form::Whole => to.task(task, args, move |views| {
+                witness.run(id, Piece::Whole, views)
+            }),
+            Form::Blocks(blocks) => to.spread(task, blocks, split(args), move |block, views| {
+                witness.run(id, Piece::Block(block), views)
+            }),
+            Form::Loop(items) => to.for_each(task, 0..items, split(args), move |indices, views| {
+                witness.run(id, Piece::Indices(indices), views)
+            }),
+            Form::Tiles(size) => {
+                let matrix = self.view(job.written().next().unwrap());
+                let tiles = matrix.into_dimensionality::<Ix2>()?.tiles(size);
+                let args = (args.0, tiles.update(), args.2);
+                to.for_each(task, tiles, args, move |at, (reads, tile, copies)| {
+                    witness.run(id, Piece::Tile(at), (reads, vec![tile.into_dyn()], copies))
+                })
             }
             Form::Mixed => {
-                let args = |slot| {
-                    (
-                        reads.clone(),
-                        Vec::from_iter(writes.iter().skip(slot).step_by(3).cloned()),
-                    )
-                };
-                let starts = move |slot| witness.starts(id).skip(slot).step_by(3);
-                let kernels = Mixed::new()
-                    .matrix("job", args(0), move |_, views| {
-                        witness.run_piece(id, views, starts(0))
-                    })
-                    .vector("job", args(1), move |_, views| {
-                        witness.run_piece(id, views, starts(1))
-                    })
-                    .vector("job", args(2), move |_, views| {
-                        witness.run_piece(id, views, starts(2))
-                    });
-                to.mixed(task, kernels)?
+                let kernels = (0..3).fold(Mixed::new(), |kernels, slot| {
+                    let args = self.args(id, &Piece::Kernel(slot));
+                    let kernel = move |_, views: laneway::ViewsOf<'_, Args>| {
+                        witness.run(id, Piece::Kernel(slot), views)
+                    };
+                    match slot {
+                        0 => kernels.matrix(id.to_string(), args, kernel),
+                        _ => kernels.vector(id.to_string(), args, kernel),
+                    }
+                });
+                to.mixed(task, kernels)
             }
-        });
-        Ok(())
+            Form::Produces | Form::Awaits => {
+                let value = match job.form {
+                    Form::Awaits => {
+                        to.produce_async(task, args, move |views| witness.ask(id, views))
+                    }
+                    _ => to.produce(task, args, move |views| witness.produce(id, views)),
+                };
+                let buffer = job.accesses.last().unwrap().buffer;
+                self.tensors[buffer] = value?.as_ref().into_dyn();
+                return Ok(None);
+            }
+        };
+        submitted.map(Some)
     }
 
-    fn args(&self, id: usize) -> Args {
-        let (mut reads, mut writes) = Args::default();
-        for access in &self.program.jobs[id].accesses {
+    fn args(&self, id: usize, piece: &Piece) -> Args {
+        let (job, (mut reads, mut writes, mut copies)) = (&self.program.jobs[id], Args::default());
+        for access in &job.accesses[..job.accesses.len() - usize::from(job.returns_value())] {
             let part = self.view(access);
             match access.mode {
                 Mode::Read => reads.push(part.read()),
                 Mode::Write => writes.push(part.write()),
                 Mode::Update => writes.push(part.update()),
+                Mode::Commute => writes.push(part.commute()),
+                Mode::Reduce(fold) => copies.push(part.reduce(fold)),
             }
         }
-        (reads, writes)
+        (
+            reads,
+            piece.share(writes).collect(),
+            piece.share(copies).collect(),
+        )
     }
 
     fn view(&self, access: &Access) -> Tensor {

@@ -5,6 +5,7 @@ use laneway::CoreType;
 use laneway::ndarray::{Array1, ArrayViewD, Axis};
 
 use super::program::*;
+use super::rules::are_apart;
 
 const DEEPEST_SCOPE: usize = 3;
 
@@ -15,6 +16,10 @@ pub fn program(rng: &mut Rng) -> Program {
         priorities: rng.bool(),
         reshapes: rng.u8(..3) == 0,
         waits: rng.u8(..3) == 0,
+        loops: rng.u8(..3) == 0,
+        values: rng.u8(..3) == 0,
+        subgraphs: rng.u8(..4) == 0,
+        modes: modes(rng),
         rng,
         buffers: Vec::new(),
         in_scope: Vec::new(),
@@ -34,34 +39,34 @@ pub fn program(rng: &mut Rng) -> Program {
     }
 }
 
+/// Those that come up more often are listed more often.
+fn modes(rng: &mut Rng) -> Vec<Mode> {
+    let mut modes = vec![Mode::Read, Mode::Read, Mode::Write, Mode::Update];
+    let (add, multiply) = (Mode::Reduce(Fold::Add), Mode::Reduce(Fold::Multiply));
+    for more in [&[Mode::Commute][..], &[add, add, multiply]] {
+        modes.extend(more.iter().cycle().take(rng.choice([0, 3, 12]).unwrap()));
+    }
+    modes
+}
+
 /// Moves some of a program's tasks to the chip, and divides some.
 pub fn scatter(program: &mut Program, rng: &mut Rng) {
-    for job in program
-        .jobs
-        .iter_mut()
-        .filter(|job| job.place == Place::Task)
-    {
+    let is_movable = |job: &&mut Job| job.place == Place::Task && job.form != Form::Awaits;
+    for job in program.jobs.iter_mut().filter(is_movable) {
         job.core_type = rng
             .choice([CoreType::Cpu, CoreType::Matrix, CoreType::Vector])
             .unwrap();
-        // A piece cannot read what another writes, and only an axis can be split.
-        let divides = |access: &Access| {
-            let is_removal =
-                |step: &ViewStep| matches!(step, ViewStep::Index(..) | ViewStep::Reshape(_));
-            let has_axis = !program.buffers[access.buffer].block.is_empty()
-                && !access.view.iter().any(is_removal);
-            access.mode == Mode::Read || access.mode == Mode::Write && has_axis
-        };
-        if job.accesses.iter().all(divides) {
-            job.form = rng
-                .choice([
-                    Form::Whole,
-                    Form::Blocks(rng.clone().usize(1..6)),
-                    Form::Mixed,
-                ])
-                .unwrap();
+        if job.form == Form::Whole && is_divisible(job) {
+            let blocks = Form::Blocks(rng.usize(1..6));
+            job.form = rng.choice([Form::Whole, blocks, Form::Mixed]).unwrap();
         }
     }
+}
+
+/// A piece cannot read what another writes, and only an axis can be split.
+fn is_divisible(job: &Job) -> bool {
+    job.written()
+        .all(|access| access.mode != Mode::Update && !access.shape.is_empty())
 }
 
 struct Generator<'a> {
@@ -70,6 +75,10 @@ struct Generator<'a> {
     priorities: bool,
     reshapes: bool,
     waits: bool,
+    loops: bool,
+    values: bool,
+    subgraphs: bool,
+    modes: Vec<Mode>,
     buffers: Vec<Buffer>,
     in_scope: Vec<usize>,
     jobs: Vec<Job>,
@@ -81,7 +90,10 @@ impl Generator<'_> {
     }
 
     fn buffer(&mut self, kind: BufferKind) -> usize {
-        let rank = self.rng.choice([0, 1, 1, 2, 2, 2, 3, 3, 4]).unwrap();
+        let rank = match kind {
+            BufferKind::Returned => 0,
+            _ => self.rng.choice([0, 1, 1, 2, 2, 2, 3, 3, 4]).unwrap(),
+        };
         let longest = [1, 70, 10, 5, 3][rank];
         let mut buffer = Buffer {
             kind,
@@ -124,6 +136,7 @@ impl Generator<'_> {
             place: Place::Task,
             core_type: CoreType::Cpu,
             form: Form::Whole,
+            nest: None,
             accesses: Vec::new(),
             after: Vec::new(),
             priority: 0,
@@ -132,21 +145,21 @@ impl Generator<'_> {
         };
         for _ in 0..self.rng.usize(..=3) {
             let access = self.access();
-            let is_apart = |other: &Access| access.conflicts(other) == Conflict::No;
-            if job.accesses.iter().all(is_apart) {
+            if job.accesses.iter().all(|other| are_apart(&access, other)) {
                 job.accesses.push(access);
             }
         }
-        if self.waits && self.one_in(8) {
+        if self.waits && self.one_in(8) && job.reduced().next().is_none() {
             job.place = Place::Orchestrator;
             return job;
         }
         if self.one_in(8) && !self.jobs.is_empty() {
+            let has_id = |job: &Job| job.place == Place::Task && !job.returns_value();
             // Some lists are longer than a slot has room for, and name a task twice.
             let count = self.rng.choice([1, 1, 2, 16]).unwrap();
             job.after = (0..count)
                 .map(|_| self.rng.usize(..self.jobs.len()))
-                .filter(|&id| self.jobs[id].place != Place::Orchestrator)
+                .filter(|&id| has_id(&self.jobs[id]))
                 .collect();
         }
         if self.priorities {
@@ -155,20 +168,58 @@ impl Generator<'_> {
         if self.failures && self.one_in(16) {
             job.ending = self.rng.choice([Ending::Fails, Ending::Panics]).unwrap();
         }
+        if self.loops && is_divisible(&job) {
+            job.form = self.loop_form(&job);
+        }
+        if self.values && job.form == Form::Whole && self.one_in(6) {
+            job.form = self.rng.choice([Form::Produces, Form::Awaits]).unwrap();
+            let value = self.buffer(BufferKind::Returned);
+            job.accesses.push(self.view_of(value, Mode::Write));
+        } else if self.subgraphs && self.one_in(4) {
+            job.nest = self.rng.choice([Nest::Replay, Nest::Repeat, Nest::Branch]);
+        }
         job
     }
 
+    fn loop_form(&mut self, job: &Job) -> Form {
+        let shapes = Vec::from_iter(job.written().map(|access| &access.shape[..]));
+        match shapes[..] {
+            [] if self.one_in(3) => Form::Loop(self.rng.usize(1..20)),
+            [&[(1..), (1..)]] if self.rng.bool() => {
+                Form::Tiles((self.rng.usize(1..4), self.rng.usize(1..4)))
+            }
+            [&[rows, ..]] if rows > 0 && self.rng.bool() => Form::Loop(rows),
+            _ => Form::Whole,
+        }
+    }
+
     fn access(&mut self) -> Access {
+        // Tasks share copies only if they reduce the very same view.
+        let recent = self.jobs.iter().rev().take(4).flat_map(Job::reduced);
+        let recent = Vec::from_iter(recent.filter(|a| self.in_scope.contains(&a.buffer)));
+        if self.rng.u8(..3) == 0
+            && let Some(access) = self.rng.choice(recent)
+        {
+            return access.clone();
+        }
         let id = *self.rng.choice(&self.in_scope).unwrap();
-        let buffer = &self.buffers[id];
-        let modes = [Mode::Read, Mode::Read, Mode::Write, Mode::Update];
-        let mode = match buffer.kind {
+        let mode = match self.buffers[id].kind {
             BufferKind::ReadOnly => Mode::Read,
-            _ => self.rng.choice(modes).unwrap(),
+            _ => *self.rng.choice(&self.modes).unwrap(),
+        };
+        self.view_of(id, mode)
+    }
+
+    fn view_of(&mut self, id: usize, mode: Mode) -> Access {
+        let buffer = &self.buffers[id];
+        let most_steps = if buffer.kind == BufferKind::Returned {
+            0
+        } else {
+            5
         };
         let whole = buffer.view((0..buffer.cells()).collect::<Array1<_>>());
         let (mut part, mut view) = (whole.view(), Vec::new());
-        for _ in 0..self.rng.usize(..=5) {
+        for _ in 0..self.rng.usize(..=most_steps) {
             let step = self.view_step(&part);
             part = narrowed(part, &step);
             view.push(step);
@@ -177,6 +228,7 @@ impl Generator<'_> {
             buffer: id,
             mode,
             view,
+            shape: part.shape().to_vec(),
             cells: part.iter().copied().collect(),
         }
     }

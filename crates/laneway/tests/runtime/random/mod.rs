@@ -1,8 +1,8 @@
 //! Random programs do what running their tasks one by one does.
 //!
-//! [`generate`] draws a [`program`] from a seed, [`execute`] runs it and notes what each task saw,
-//! and [`oracle`] judges that. A new kind of task or access needs a field in the program, a draw,
-//! a way to submit it, and its rule in [`program::Access::conflicts`].
+//! [`generate`] draws a [`program`] from a seed, [`execute`] submits it, [`witness`] notes what each
+//! task saw, and [`oracle`] judges that. A new kind of task or access needs a field in the program,
+//! a draw, a way to submit it, and its place in the [`rules`].
 //!
 //! `SEEDS=41..42` replays a seed, and `SEEDS=0..100000` searches for longer.
 
@@ -10,21 +10,17 @@ mod execute;
 mod generate;
 mod oracle;
 mod program;
+mod rules;
+mod witness;
 
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use laneway::chip::Chip;
 use laneway::{Level, RunOptions, Runtime};
 use program::Program;
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("SEEDS") else {
-        return 0..120;
-    };
-    let (first, end) = text.split_once("..").expect("SEEDS is FIRST..END");
-    first.parse().unwrap()..end.parse().unwrap()
-}
+use crate::support::seeds;
 
 fn for_each_program(workers: usize, check: fn(&Runtime, &Program)) {
     let threads = Runtime::builder().workers(workers).build().unwrap();
@@ -49,7 +45,7 @@ fn check_programs(
     place: fn(&mut Program, &mut fastrand::Rng),
     check: fn(&Runtime, &Program),
 ) {
-    for seed in seeds() {
+    for seed in seeds(120) {
         let mut rng = fastrand::Rng::with_seed(seed << 8 | threads.workers() as u64);
         let mut program = generate::program(&mut rng);
         place(&mut program, &mut rng);
@@ -58,8 +54,18 @@ fn check_programs(
             .heap_limit(program.heap_needed())
             .profile(Level::try_from(rng.u8(0..=4)).unwrap())
             .dependencies(true);
-        let runtime = threads.with(options);
-        let checked = catch_unwind(AssertUnwindSafe(|| check(&runtime, &program)));
+        let (runtime, program) = (threads.with(options), Arc::new(program));
+        let checked = catch_unwind(AssertUnwindSafe(|| match rng.u8(..4) {
+            0 => {
+                let program = program.clone();
+                let job = runtime.spawn(move |runtime| {
+                    check(runtime, &program);
+                    Ok(())
+                });
+                pollster::block_on(job).unwrap();
+            }
+            _ => check(&runtime, &program),
+        }));
         assert!(checked.is_ok(), "seed {seed} on {runtime:?}:\n{program}");
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use laneway::CoreType;
 use laneway::ndarray::{ArrayBase, Axis, Data, Ix1, IxDyn, Slice};
+use laneway::reduce::Reducer;
 
 pub struct Program {
     pub buffers: Vec<Buffer>,
@@ -37,6 +38,8 @@ pub enum BufferKind {
     Writable,
     ReadOnly,
     Temporary,
+    /// It has no axes, and the first job that writes it returns it.
+    Returned,
 }
 
 /// A task, or the orchestrator's own look at some data.
@@ -45,6 +48,7 @@ pub struct Job {
     pub place: Place,
     pub core_type: CoreType,
     pub form: Form,
+    pub nest: Option<Nest>,
     pub accesses: Vec<Access>,
     pub after: Vec<usize>,
     pub priority: i32,
@@ -68,16 +72,22 @@ pub enum Form {
     Blocks(usize),
     /// Three kernels on the chip, which take the written views in turn.
     Mixed,
+    /// A loop over so many indices, which are those of the first axis of the one written view.
+    Loop(usize),
+    /// A loop over tiles of this size, of the one written view.
+    Tiles((usize, usize)),
+    /// Whole, and its last access is to the value that it returns.
+    Produces,
+    /// The same, once another thread has answered.
+    Awaits,
 }
 
-impl Form {
-    pub fn pieces(self) -> usize {
-        match self {
-            Self::Whole => 1,
-            Self::Blocks(blocks) => blocks,
-            Self::Mixed => 3,
-        }
-    }
+/// How a job is the only task of a subgraph, which runs once.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Nest {
+    Replay,
+    Repeat,
+    Branch,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,11 +97,12 @@ pub enum Ending {
     Panics,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Access {
     pub buffer: usize,
     pub mode: Mode,
     pub view: Vec<ViewStep>,
+    pub shape: Vec<usize>,
     /// The view's cells in row-major order, according to `ndarray`.
     pub cells: Vec<usize>,
 }
@@ -101,22 +112,24 @@ pub enum Mode {
     Read,
     Write,
     Update,
+    /// Adds.
+    Commute,
+    Reduce(Fold),
 }
 
-#[derive(Debug)]
+/// Two reducers, whose order matters. Both wrap.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fold {
+    Add,
+    Multiply,
+}
+
+#[derive(Clone, Debug)]
 pub enum ViewStep {
     Slice(usize, std::ops::Range<usize>),
     Index(usize, usize),
     Transpose,
     Reshape(Vec<usize>),
-}
-
-/// Whether two things must be ordered. Reshaped views may be ordered without need.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Conflict {
-    No,
-    Maybe,
-    Yes,
 }
 
 impl Program {
@@ -144,16 +157,74 @@ impl Program {
         });
         needed.max().unwrap_or(0)
     }
+}
 
-    /// Whether job `later` has to wait for job `earlier`.
-    pub fn conflict(&self, earlier: usize, later: usize) -> Conflict {
-        let later = &self.jobs[later];
-        if later.after.contains(&earlier) {
-            return Conflict::Yes;
+impl Job {
+    /// The accesses that the kernel gets the tensors' own cells for, and may change.
+    pub fn written(&self) -> impl Iterator<Item = &Access> {
+        let is_written = |a: &&Access| matches!(a.mode, Mode::Write | Mode::Update | Mode::Commute);
+        self.accesses.iter().filter(is_written)
+    }
+
+    pub fn reduced(&self) -> impl Iterator<Item = &Access> {
+        let is_reduced = |access: &&Access| matches!(access.mode, Mode::Reduce(_));
+        self.accesses.iter().filter(is_reduced)
+    }
+
+    /// How many blocks, indices or tiles it has. Each adds its part to every reduced view.
+    pub fn items(&self) -> usize {
+        match self.form {
+            Form::Blocks(items) | Form::Loop(items) => items,
+            Form::Tiles((height, width)) => {
+                let shape = &self.written().next().unwrap().shape;
+                shape[0].div_ceil(height) * shape[1].div_ceil(width)
+            }
+            _ => 1,
         }
-        let ours = self.jobs[earlier].accesses.iter();
-        let pairs = ours.flat_map(|a| later.accesses.iter().map(|b| a.conflicts(b)));
-        pairs.max().unwrap_or(Conflict::No)
+    }
+
+    /// The same, but that a mixed task has one for each kernel.
+    pub fn pieces(&self) -> usize {
+        self.items() * if self.form == Form::Mixed { 3 } else { 1 }
+    }
+
+    pub fn is_loop(&self) -> bool {
+        matches!(self.form, Form::Loop(_) | Form::Tiles(_))
+    }
+
+    pub fn returns_value(&self) -> bool {
+        matches!(self.form, Form::Produces | Form::Awaits)
+    }
+
+    pub fn is_on_chip(&self) -> bool {
+        self.core_type != CoreType::Cpu || self.form == Form::Mixed
+    }
+}
+
+impl Mode {
+    /// What a job that has read `digest` does to the `value` of a `cell`, for so many `items`.
+    pub fn apply(self, value: &mut u64, digest: u64, cell: usize, items: usize) {
+        let part = mix(digest, cell as u64);
+        match self {
+            Self::Read => {}
+            Self::Write | Self::Update => *value = part,
+            Self::Commute => Fold::Add.merge(value, part),
+            // An odd factor loses nothing.
+            Self::Reduce(fold) => (0..items).for_each(|_| fold.merge(value, part | 1)),
+        }
+    }
+}
+
+impl Reducer<u64> for Fold {
+    fn identity(&self) -> u64 {
+        (*self == Self::Multiply).into()
+    }
+
+    fn merge(&self, total: &mut u64, part: u64) {
+        *total = match self {
+            Self::Add => total.wrapping_add(part),
+            Self::Multiply => total.wrapping_mul(part),
+        };
     }
 }
 
@@ -168,25 +239,6 @@ impl Buffer {
             view.slice_axis_inplace(Axis(axis), Slice::new(0, None, step));
         }
         view.permuted_axes(&*self.axis_order)
-    }
-}
-
-impl Access {
-    pub fn conflicts(&self, other: &Self) -> Conflict {
-        if self.buffer != other.buffer || (self.mode, other.mode) == (Mode::Read, Mode::Read) {
-            Conflict::No
-        } else if self.cells.iter().any(|cell| other.cells.contains(cell)) {
-            Conflict::Yes
-        } else if self.is_reshaped() || other.is_reshaped() {
-            Conflict::Maybe
-        } else {
-            Conflict::No
-        }
-    }
-
-    fn is_reshaped(&self) -> bool {
-        let reshapes = |step: &ViewStep| matches!(step, ViewStep::Reshape(_));
-        self.view.iter().any(reshapes)
     }
 }
 

@@ -1,14 +1,42 @@
 //! Random nests of loops, branches and replays do what an interpreter does.
 
+use std::num::Wrapping;
 use std::ops::Range;
 
 use fastrand::Rng;
+use futures_channel::oneshot;
+use laneway::chip::Chip;
 use laneway::ndarray::{Array1, ArrayViewMut1, Ix1};
+use laneway::reduce::Sum;
+use laneway::{CoreType, Runtime, Task};
 use laneway::{Error, Graph, GraphBuilder, Level, RunOptions, Subgraph, Submit, Tensor};
 
-use crate::support::{MODES, reconciled, run_as, runtime_with};
+use crate::support::{MODES, reconciled, run_as, runtime, seeds};
 
 const LEN: usize = 12;
+
+type Cell = Wrapping<u64>;
+
+/// The kind of task that a step is.
+#[derive(Clone, Copy, Debug)]
+enum Way {
+    Plain,
+    Spread,
+    Loop,
+    /// On the chip, if there is one.
+    Device,
+    /// One task returns the element, and another takes it.
+    Value,
+    /// The same, by way of another thread.
+    Event,
+    Commute,
+    Reduce,
+}
+
+const WAYS: [Way; 8] = {
+    use Way::*;
+    [Plain, Spread, Loop, Device, Value, Event, Commute, Reduce]
+};
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -16,7 +44,7 @@ enum Step {
     Mix {
         from: usize,
         into: Range<usize>,
-        blocks: usize,
+        way: Way,
     },
     /// Until the element is a multiple of three, but at most three times in a row.
     Repeat(Vec<Step>, usize),
@@ -47,22 +75,20 @@ fn draw(rng: &mut Rng, depth: usize, mut defined: usize) -> Vec<Step> {
             Step::Mix {
                 from: rng.usize(..start),
                 into,
-                blocks: rng.usize(1..=2),
+                way: rng.choice(WAYS).unwrap(),
             }
         }
     };
     (0..[12, 5, 3, 2][depth]).map(step).collect()
 }
 
-fn mix(from: u64, mut into: ArrayViewMut1<'_, u64>) {
-    into.mapv_inplace(|old| {
-        (old ^ from)
-            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
-            .rotate_left(23)
-    });
+fn mix(from: Cell, mut into: ArrayViewMut1<'_, Cell>) {
+    let scramble =
+        |cell: Cell| Wrapping(cell.0.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23));
+    into.mapv_inplace(|old| scramble(old ^ from));
 }
 
-fn is_last_pass(element: u64, passes: &mut u32) -> bool {
+fn is_last_pass(Wrapping(element): Cell, passes: &mut u32) -> bool {
     *passes += 1;
     let is_last = element.is_multiple_of(3) || *passes == 3;
     *passes *= u32::from(!is_last);
@@ -72,13 +98,17 @@ fn is_last_pass(element: u64, passes: &mut u32) -> bool {
 #[derive(Clone)]
 struct Definition<'a>(&'a [Step], Vec<Definition<'a>>);
 
-fn interpret<'a>(steps: &'a [Step], x: &mut Array1<u64>, mut defined: Vec<Definition<'a>>) {
+fn interpret<'a>(steps: &'a [Step], x: &mut Array1<Cell>, mut defined: Vec<Definition<'a>>) {
     for step in steps {
         match step {
-            Step::Mix { from, into, .. } => mix(
-                x[*from],
-                (&mut x.as_slice_mut().unwrap()[into.clone()]).into(),
-            ),
+            Step::Mix { from, into, way } => {
+                let from = x[*from];
+                let mut into = ArrayViewMut1::from(&mut x.as_slice_mut().unwrap()[into.clone()]);
+                match way {
+                    Way::Commute | Way::Reduce => into.mapv_inplace(|old| old + from),
+                    _ => mix(from, into),
+                }
+            }
             Step::Repeat(body, watched) => {
                 let mut passes = 0;
                 interpret(body, x, defined.clone());
@@ -86,7 +116,7 @@ fn interpret<'a>(steps: &'a [Step], x: &mut Array1<u64>, mut defined: Vec<Defini
                     interpret(body, x, defined.clone());
                 }
             }
-            Step::Branch(body, watched) if x[*watched].is_multiple_of(2) => {
+            Step::Branch(body, watched) if x[*watched].0.is_multiple_of(2) => {
                 interpret(body, x, defined.clone())
             }
             Step::Branch(..) => {}
@@ -100,10 +130,55 @@ fn interpret<'a>(steps: &'a [Step], x: &mut Array1<u64>, mut defined: Vec<Defini
     }
 }
 
+fn submit_mix<'env>(
+    to: &mut impl Submit<'env>,
+    from: Tensor<Cell, Ix1>,
+    into: Tensor<Cell, Ix1>,
+    way: Way,
+) -> Result<(), Error> {
+    let (from, whole, parts) = (from.read(), into.update(), into.update().split(0));
+    let add = |from: Cell, mut into: ArrayViewMut1<'_, Cell>| into.mapv_inplace(|old| old + from);
+    match way {
+        Way::Plain => to.task("mix", (from, whole), |(from, into)| mix(from[0], into)),
+        Way::Spread => to.spread("spread", 2, (from, parts), |_, (from, into)| {
+            mix(from[0], into)
+        }),
+        Way::Loop | Way::Device => {
+            let task = match way {
+                Way::Loop => Task::new("loop"),
+                _ => Task::new("device").on(CoreType::Vector).or_cpu(),
+            };
+            to.for_each(task, 0..into.dim(), (from, parts), |_, (from, into)| {
+                mix(from[0], into)
+            })
+        }
+        Way::Value | Way::Event => {
+            let value = match way {
+                Way::Value => to.produce("get", from, |from| Ok(from[0]))?,
+                _ => to.produce_async("ask", from, |from| {
+                    let (from, (reply, answer)) = (from[0], oneshot::channel());
+                    std::thread::spawn(move || reply.send(from));
+                    async { Ok(answer.await?) }
+                })?,
+            };
+            to.task("mix", (value.read(), whole), |(from, into)| {
+                mix(*from, into)
+            })
+        }
+        Way::Commute => to.task("commute", (from, into.commute()), move |(from, into)| {
+            add(from[0], into)
+        }),
+        Way::Reduce => to.task("reduce", (from, into.reduce(Sum)), move |(from, into)| {
+            add(from[0], into)
+        }),
+    }
+    .map(drop)
+}
+
 fn submit<'env>(
     to: &mut impl Submit<'env>,
     steps: &[Step],
-    x: Tensor<u64, Ix1>,
+    x: Tensor<Cell, Ix1>,
     mut defined: Vec<Subgraph>,
 ) -> Result<(), Error> {
     let element = |index: usize| x.slice(index..=index).read();
@@ -113,19 +188,8 @@ fn submit<'env>(
             move |g: &mut GraphBuilder<'env>| submit(g, body, x, defined)
         };
         match step {
-            Step::Mix {
-                from,
-                into,
-                blocks: 1,
-            } => {
-                let args = (element(*from), x.slice(into.clone()).update());
-                to.task("mix", args, |(from, into)| mix(from[0], into))?;
-            }
-            Step::Mix { from, into, blocks } => {
-                let args = (element(*from), x.slice(into.clone()).update().split(0));
-                to.spread("spread", *blocks, args, |_, (from, into)| {
-                    mix(from[0], into)
-                })?;
+            Step::Mix { from, into, way } => {
+                submit_mix(to, x.slice(*from..=*from), x.slice(into.clone()), *way)?;
             }
             Step::Repeat(body, watched) => {
                 let mut passes = 0;
@@ -137,7 +201,7 @@ fn submit<'env>(
                 to.branch(
                     "branch",
                     element(*watched),
-                    |x| x[0].is_multiple_of(2),
+                    |x| x[0].0.is_multiple_of(2),
                     inner(body),
                 )?;
             }
@@ -146,7 +210,7 @@ fn submit<'env>(
                 embedded: true,
             } => {
                 let mut builder = Graph::builder();
-                let own = builder.own(Array1::zeros(LEN));
+                let own = builder.own(Array1::default(LEN));
                 submit(&mut builder, steps, own, Vec::new())?;
                 defined.push(to.embed(builder.build()?, |links| links.link(&own, &x))?);
             }
@@ -157,11 +221,11 @@ fn submit<'env>(
     Ok(())
 }
 
-fn program(seed: u64) -> (Vec<Step>, Array1<u64>, Array1<u64>) {
+fn program(seed: u64) -> (Vec<Step>, Array1<Cell>, Array1<Cell>) {
     let mut rng = Rng::with_seed(seed);
     let (steps, before) = (
         draw(&mut rng, 0, 0),
-        Array1::from_shape_simple_fn(LEN, || rng.u64(..)),
+        Array1::from_shape_simple_fn(LEN, || Wrapping(rng.u64(..))),
     );
     let mut after = before.clone();
     interpret(&steps, &mut after, Vec::new());
@@ -170,13 +234,19 @@ fn program(seed: u64) -> (Vec<Step>, Array1<u64>, Array1<u64>) {
 
 #[test]
 fn nests_equal_their_interpretation() {
-    for workers in [1, 2, 8] {
+    let with_chip = Runtime::builder().workers(2).device(Chip::new(1));
+    for threads in [
+        runtime(1),
+        runtime(2),
+        runtime(8),
+        with_chip.build().unwrap(),
+    ] {
         let options = RunOptions::new()
             .profile(Level::Dispatch)
             .dependencies(true)
-            .ring_size(workers);
-        let runtime = runtime_with(workers, options);
-        for (seed, mode) in (0..120).zip(MODES.into_iter().cycle()) {
+            .ring_size(threads.workers());
+        let runtime = threads.with(options);
+        for (seed, mode) in seeds(120).zip(MODES.into_iter().cycle()) {
             let (steps, mut x, expected) = program(seed);
             let run = run_as!(mode, runtime, |to| {
                 let x = to.lend(&mut x);
@@ -203,8 +273,8 @@ fn nests_equal_their_interpretation() {
 
 #[test]
 fn nests_follow_their_graph_to_bound_data_and_back() {
-    let runtime = runtime_with(2, RunOptions::new());
-    for seed in 0..60 {
+    let runtime = runtime(2);
+    for seed in seeds(60) {
         let (steps, before, expected) = program(seed);
         let mut builder = Graph::builder();
         let x = builder.own(before.clone());

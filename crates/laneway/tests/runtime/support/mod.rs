@@ -5,6 +5,7 @@ pub mod child;
 mod latch;
 
 use std::fmt::Debug;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,15 @@ pub fn runtime(workers: usize) -> Runtime {
 
 pub fn runtime_with(workers: usize, options: RunOptions) -> Runtime {
     runtime(workers).with(options)
+}
+
+/// The seeds of a random test: so many, unless `SEEDS` is set.
+pub fn seeds(count: u64) -> Range<u64> {
+    let Ok(text) = std::env::var("SEEDS") else {
+        return 0..count;
+    };
+    let (first, end) = text.split_once("..").expect("SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 /// Runs `$submit`, in which `$to` is a [`Submit`], as a stream or as a graph.
