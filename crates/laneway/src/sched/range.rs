@@ -21,6 +21,17 @@ fn unpack(word: u64) -> Range<u32> {
     word as u32..(word >> 32) as u32
 }
 
+/// Moves the `cut` of a large `count` down to a round position, where vector code finds its elements
+/// aligned and two workers share no cache line.
+#[inline]
+fn rounded(cut: u32, count: u32, range: &Range<u32>) -> u32 {
+    const ROUND: u32 = 64;
+    match count >= 4 * ROUND && cut < range.end {
+        true => (cut / ROUND * ROUND).max(range.start),
+        false => cut,
+    }
+}
+
 impl SharedRange {
     /// For the seat's holder, when the range is empty.
     pub fn refill(&self, range: Range<u32>) {
@@ -41,11 +52,12 @@ impl SharedRange {
         unpack(self.0.fetch_add(1, Relaxed)).next()
     }
 
-    /// Takes as many from the front as `count` says, which is at least one of the number it is given.
+    /// Takes about as many from the front as `count` says, which is at least one of the number it is given.
     #[inline]
     pub fn take_front(&self, count: impl Fn(u32) -> u32) -> Option<Range<u32>> {
         self.take(|Range { start, end }| {
-            let cut = start + count(end - start).clamp(1, end - start);
+            let count = count(end - start).clamp(1, end - start);
+            let cut = rounded(start + count, count, &(start..end));
             (start..cut, cut..end)
         })
     }
@@ -54,7 +66,8 @@ impl SharedRange {
     #[inline]
     pub fn take_back(&self, count: impl Fn(u32) -> u32) -> Option<Range<u32>> {
         self.take(|Range { start, end }| {
-            let cut = end - count(end - start).clamp(1, end - start);
+            let count = count(end - start).clamp(1, end - start);
+            let cut = rounded(end - count, count, &(start..end));
             (cut..end, start..cut)
         })
     }

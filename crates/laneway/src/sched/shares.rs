@@ -36,6 +36,11 @@ impl Shares {
         self.items == 0
     }
 
+    /// The positions that each of so many `seats` is dealt, at most.
+    pub(super) fn per_seat(&self, seats: usize) -> u32 {
+        self.items.div_ceil(self.scale).div_ceil(seats) as u32
+    }
+
     /// Deals the items out evenly, and returns how many jobs are worth queueing.
     ///
     /// # Safety

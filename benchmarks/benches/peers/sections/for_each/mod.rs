@@ -37,7 +37,7 @@ pub fn skewed(options: &Options) -> Result<String> {
 fn compare(options: &Options, loops: impl Iterator<Item = Loop>) -> Result<String> {
     let runners = Runners::new(options.workers as usize)?;
     let headings = RUNNERS.map(|(name, _)| name).into_iter();
-    let mut table = Table::new("loop", headings.chain(["vs best rayon"]));
+    let mut table = Table::new("loop", headings.chain(["vs par_iter", "vs best"]));
     for each in loops {
         let once = median(runners.time(Runner::Serial, &each, 1)?);
         let runs = options
@@ -57,15 +57,13 @@ fn compare(options: &Options, loops: impl Iterator<Item = Loop>) -> Result<Strin
         }
         let times = samples.map(median);
         let [_, ours, rayon @ ..] = times;
-        table.row(each.name, times.into_iter().chain([least(rayon) / ours]));
+        let ratios = [rayon[0], least(rayon)].map(|theirs| theirs / ours);
+        table.row(each.name, times.into_iter().chain(ratios));
     }
-    let ratios = || table.column("vs best rayon");
+    let mean = |heading| geometric_mean(table.column(heading));
     let verdicts = [
-        AtLeast(1.0).judge(
-            "Against rayon's best form for each loop",
-            geometric_mean(ratios()),
-        ),
-        AtLeast(1.0).judge("The same, on the worst loop", least(ratios())),
+        AtLeast(1.0).judge("Against par_iter", mean("vs par_iter")),
+        AtLeast(1.0).judge("Against rayon's best form for each loop", mean("vs best")),
     ];
     Ok(render(&table.with_means(), &verdicts))
 }

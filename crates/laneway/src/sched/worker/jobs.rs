@@ -129,7 +129,8 @@ impl<T: Tasks> Worker<'_, T> {
     /// # Safety
     /// The job with that `number` is ours.
     unsafe fn share_loop(&mut self, job: Job<'_>, items: &dyn Loop, number: u32) {
-        let (shares, mut pace, began) = (items.shares(), Pace::new(), clock::now());
+        let (shares, began) = (items.shares(), clock::now());
+        let mut pace = Pace::new(shares.per_seat(self.run.seats.len()));
         let (mut block, mut start, mut end) = (Some(number), began, began);
         // A loop with no items still shows in the trace, but a job that came too late does not.
         let mut is_unrecorded = shares.is_empty();
@@ -151,13 +152,15 @@ impl<T: Tasks> Worker<'_, T> {
             let count = chunk.len();
             // SAFETY: as above, and they were taken from the shares.
             fault = attempt(|| unsafe { items.run_items(chunk) });
-            let before = std::mem::replace(&mut end, clock::now());
-            pace.observe(count, clock::nanos(end.saturating_sub(before)));
+            if pace.count(count) {
+                let before = std::mem::replace(&mut end, clock::now());
+                pace.observe(clock::nanos(end.saturating_sub(before)));
+            }
             is_unrecorded = true;
         }
         if is_unrecorded {
             let block = block.unwrap_or_else(|| shares.next_block());
-            self.conclude(job, block, CoreRecord::ELASTIC, start..end, fault);
+            self.conclude(job, block, CoreRecord::ELASTIC, start..self.stamp(), fault);
         }
     }
 
