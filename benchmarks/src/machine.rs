@@ -43,9 +43,9 @@ pub fn round_trip_ns() -> f64 {
     })
 }
 
-/// Two spinning threads left on one core would measure the kernel's time slice.
+/// Pins this thread. Two spinning threads left on one core would measure the kernel's time slice.
 #[cfg(target_os = "linux")]
-fn pin_to_allowed_core(nth: usize) {
+pub fn pin_to_allowed_core(nth: usize) {
     let size = size_of::<libc::cpu_set_t>();
     // SAFETY: all zeros is an empty set, the size is the set's, and every index is below its limit.
     unsafe {
@@ -60,8 +60,9 @@ fn pin_to_allowed_core(nth: usize) {
     }
 }
 
+/// Only Linux pins.
 #[cfg(not(target_os = "linux"))]
-fn pin_to_allowed_core(_nth: usize) {}
+pub fn pin_to_allowed_core(_nth: usize) {}
 
 /// Nanoseconds for two counter reads and a 32-byte store into a buffer that stays in cache: the
 /// least that recording a task can cost.

@@ -3,6 +3,7 @@
 use std::iter::zip;
 
 use anyhow::{Result, ensure};
+use benchmarks::machine::pin_to_allowed_core;
 use laneway::reduce::Sum;
 use laneway::{Level, RunOptions, Runtime, Submit};
 use rayon::prelude::*;
@@ -46,9 +47,13 @@ fn sum(x: &[u32]) -> u64 {
 impl Runners {
     pub fn new(workers: usize) -> Result<Self> {
         let runtime = Runtime::builder().workers(workers).build()?;
+        // Left to the kernel, rayon's threads sometimes spend a whole sample on one core.
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(workers)
+            .start_handler(pin_to_allowed_core);
         Ok(Self {
             runtime: runtime.with(RunOptions::new().profile(Level::Kernels)),
-            pool: ThreadPoolBuilder::new().num_threads(workers).build()?,
+            pool: pool.build()?,
         })
     }
 
