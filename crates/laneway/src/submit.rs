@@ -182,6 +182,9 @@ pub trait Submit<'env>: FrontEnd<'env> {
     /// # Ok::<(), laneway::Error>(())
     /// ```
     ///
+    /// A worker takes its share of a range in some 64 stretches or more, so that heavy items can be
+    /// shared wherever they lie. A kernel that is dear to set up does better on tiles.
+    ///
     /// After a call has failed, no more begin. [On a device](Task::on), the loop is spread over up to
     /// 64 equal blocks.
     ///

@@ -1,5 +1,7 @@
 //! The loops that are measured. Each takes a list of numbers `x`.
 
+use crate::options::Options;
+
 /// What a loop does with an item.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -53,6 +55,14 @@ const SIZES: [Size; 2] = [
     },
 ];
 
+fn sizes(options: &Options) -> [Size; 2] {
+    SIZES.map(|size| Size {
+        elements: options.scaled(size.elements),
+        items: options.scaled(size.items),
+        ..size
+    })
+}
+
 impl Size {
     fn streaming(self, name: &str, kind: Kind) -> Loop {
         let (name, x) = (
@@ -78,8 +88,8 @@ impl Size {
     }
 }
 
-pub fn even() -> impl Iterator<Item = Loop> {
-    SIZES.into_iter().flat_map(|size| {
+pub fn even(options: &Options) -> impl Iterator<Item = Loop> {
+    sizes(options).into_iter().flat_map(|size| {
         [
             size.streaming("scale", Kind::Scale),
             size.streaming("sum", Kind::Sum),
@@ -88,7 +98,7 @@ pub fn even() -> impl Iterator<Item = Loop> {
     })
 }
 
-pub fn skewed() -> impl Iterator<Item = Loop> {
+pub fn skewed(options: &Options) -> impl Iterator<Item = Loop> {
     // One item in 64 has four fifths of the work.
     let cluster = |from: f64| {
         move |place| {
@@ -99,7 +109,7 @@ pub fn skewed() -> impl Iterator<Item = Loop> {
             }
         }
     };
-    SIZES.into_iter().flat_map(move |size| {
+    sizes(options).into_iter().flat_map(move |size| {
         let mut random = fastrand::Rng::with_seed(1);
         let pareto = |_| random.f64().max(1e-4).powf(-1.0 / 1.2);
         [

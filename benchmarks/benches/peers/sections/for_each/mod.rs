@@ -3,6 +3,8 @@
 mod loops;
 mod runners;
 
+use std::panic::resume_unwind;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -27,11 +29,16 @@ const RUNNERS: [(&str, Runner); 6] = [
 const SAMPLE: Duration = Duration::from_millis(20);
 
 pub fn even(options: &Options) -> Result<String> {
-    compare(options, loops::even())
+    on_own_thread(|| compare(options, loops::even(options)))
 }
 
 pub fn skewed(options: &Options) -> Result<String> {
-    compare(options, loops::skewed())
+    on_own_thread(|| compare(options, loops::skewed(options)))
+}
+
+/// So that later sections, and their processes, are not pinned.
+fn on_own_thread(measure: impl FnOnce() -> Result<String> + Send) -> Result<String> {
+    thread::scope(|scope| scope.spawn(measure).join()).unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 fn compare(options: &Options, loops: impl Iterator<Item = Loop>) -> Result<String> {
@@ -52,7 +59,7 @@ fn compare(options: &Options, loops: impl Iterator<Item = Loop>) -> Result<Strin
                     times.with_context(|| format!("{name} on {}", each.name))?,
                 ));
                 // The threads stop spinning before the next contender starts.
-                std::thread::sleep(Duration::from_millis(1));
+                thread::sleep(Duration::from_millis(1));
             }
         }
         let times = samples.map(median);

@@ -45,15 +45,18 @@ fn sum(x: &[u32]) -> u64 {
 }
 
 impl Runners {
+    /// Pins all threads, the calling one too. Left to the kernel, two of them sometimes spend a
+    /// whole sample on one core.
     pub fn new(workers: usize) -> Result<Self> {
-        let runtime = Runtime::builder().workers(workers).build()?;
-        // Left to the kernel, rayon's threads sometimes spend a whole sample on one core.
+        let runtime = Runtime::builder().workers(workers).pin(true).build()?;
         let pool = ThreadPoolBuilder::new()
             .num_threads(workers)
             .start_handler(pin_to_allowed_core);
+        let pool = pool.build()?;
+        pin_to_allowed_core(0);
         Ok(Self {
             runtime: runtime.with(RunOptions::new().profile(Level::Kernels)),
-            pool: pool.build()?,
+            pool,
         })
     }
 
