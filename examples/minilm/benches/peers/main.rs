@@ -25,7 +25,7 @@ struct Cli {
     #[arg(long, default_value = DEFAULT_MODEL)]
     model: PathBuf,
     /// How many times sentences.txt is repeated
-    #[arg(long, default_value_t = 8)]
+    #[arg(long, default_value_t = 4)]
     copies: usize,
     #[arg(long, default_value_t = 7)]
     rounds: usize,

@@ -17,8 +17,11 @@ const CONTIGUOUS: &str = "the elements of a row are contiguous";
 /// Every instruction set that this machine has.
 #[cfg(test)]
 fn instruction_sets() -> Vec<pulp::Arch> {
-    let mut sets = vec![pulp::Arch::Scalar, pulp::Arch::new()];
-    #[cfg(target_arch = "x86_64")]
-    sets.extend(pulp::x86::V3::try_new().map(pulp::Arch::V3));
-    sets
+    let sets = [
+        Some(pulp::Arch::Scalar),
+        Some(pulp::Arch::new()),
+        #[cfg(target_arch = "x86_64")]
+        pulp::x86::V3::try_new().map(pulp::Arch::V3),
+    ];
+    sets.into_iter().flatten().collect()
 }
