@@ -1,5 +1,6 @@
 //! The command: from a text file to a `.npy`.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
@@ -68,10 +69,15 @@ impl Cli {
 fn run(cli: &Cli) -> Result<()> {
     let (input, output) = (cli.input.display(), cli.output.display());
     let text = File::open(&cli.input).with_context(|| input.to_string())?;
-    for path in cli.trace.iter().chain([&cli.output]) {
-        let both = [path, &cli.input].map(fs::canonicalize);
-        let is_input = matches!(both, [Ok(a), Ok(b)] if a == b);
-        ensure!(!is_input, "{input} is the input, and would be overwritten");
+    let paths = [&cli.input, &cli.output].into_iter().chain(&cli.trace);
+    let mut seen = HashSet::new();
+    for path in paths {
+        let real = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        ensure!(
+            seen.insert(real),
+            "{} is named twice, and would be overwritten",
+            path.display()
+        );
     }
     let model = Model::load(&ModelFiles::find(&cli.model)?)?;
     let mut npy =

@@ -157,6 +157,17 @@ impl Diff {
             );
         }
         let elsewhere = difference(before.overhead + before.idle, after.overhead + after.idle);
+        if elsewhere.abs() > difference(before.busy, after.busy).abs() {
+            text += &format!(
+                " What changed most is the cores' time outside kernels: {}.",
+                signed(elsewhere)
+            );
+            let stalled = difference(before.stalled, after.stalled);
+            if stalled.abs() > difference(before.wall, after.wall).abs() / 2.0 {
+                let stalled = signed(stalled);
+                text += &format!(" Waits for outside events changed by {stalled}.");
+            }
+        }
         if let Some(kernel) = self
             .kernels
             .first()
@@ -168,17 +179,6 @@ impl Diff {
                 signed(kernel.change_ns()),
                 self.share_of_change(kernel) * 100.0
             );
-        }
-        if elsewhere.abs() > difference(before.busy, after.busy).abs() {
-            text += &format!(
-                " The cores' time outside kernels changed more: {}.",
-                signed(elsewhere)
-            );
-            let stalled = difference(before.stalled, after.stalled);
-            if stalled.abs() > difference(before.wall, after.wall).abs() / 2.0 {
-                let stalled = signed(stalled);
-                text += &format!(" Waits for outside events changed by {stalled}.");
-            }
         }
         text
     }

@@ -124,7 +124,8 @@ fn a_failure_leaves_the_old_output_and_nothing_else() {
     fs::write(desk.path("vectors.npy"), "old").unwrap();
     let text = ["red\n".repeat(500).as_bytes(), b"r\xe9d"].concat();
     desk.refuses(text, "--batch 9", "in.txt: line 501: byte 2 is not UTF-8");
-    desk.refuses("red", "-o in.txt", "in.txt is the input");
+    desk.refuses("red", "-o in.txt", "in.txt is named twice");
+    desk.refuses("red", "-o new --trace new", "new is named twice");
     desk.refuses("red", "-o model", "model: not a regular file");
     desk.refuses("red", "-o no/out.npy", "no/out.npy: ");
     assert_eq!(fs::read(desk.path("vectors.npy")).unwrap(), b"old");
