@@ -1,6 +1,6 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use laneway::{ErrorKind, Submit};
+use laneway::{ErrorKind, Submit, Task};
 
 use crate::support::*;
 
@@ -80,11 +80,32 @@ fn a_task_that_is_kept_out_does_not_hold_a_worker() {
                     other_ran.wait();
                 })?;
             }
-            let last = laneway::Task::new("other").priority(-1);
+            let last = Task::new("other").priority(-1);
             to.task(last, (), |()| other_ran.arrive()).map(drop)
         })
         .unwrap();
         assert_eq!(entered.get(), 3);
+    }
+}
+
+#[test]
+fn a_task_is_not_held_up_by_one_before_it_that_needs_more() {
+    for mode in MODES {
+        let (mut x, holding) = ([0; 2], Latch::new(2));
+        let (others_tried, last_ran) = (Latch::new(1), Latch::new(1));
+        run_as!(mode, runtime(3), |to| {
+            let x = to.lend(&mut x);
+            let (left, right) = (x.slice(..1).commute(), x.slice(1..).commute());
+            to.task("left", left, |_| (holding.arrive(), others_tried.wait()).1)?;
+            to.task("right", right, |_| (holding.arrive(), last_ran.wait()).1)?;
+            let held = [to.task("held", (), |()| holding.wait())?];
+            let next = |name| Task::new(name).after(&held);
+            to.task(next("both"), (left, right), |_| {})?;
+            to.task(next("last"), left, |_| last_ran.arrive())?;
+            to.task(next("tried").priority(-1), (), |()| others_tried.arrive())?;
+            Ok(())
+        })
+        .unwrap();
     }
 }
 
