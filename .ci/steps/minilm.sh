@@ -14,9 +14,9 @@ python3 -m venv "$venv"
 "$venv/bin/mypy" --strict --ignore-missing-imports --cache-dir /dev/null onnx
 
 cargo fmt --check
+cargo clippy --quiet --locked --no-default-features --features candle --bench peers -- -D warnings
 
-# Clippy does the compiling here, which saves a second pass over the dependencies. Left
-# out is the feature `candle`, which would take another minute.
+# Clippy does the compiling here, which saves a second pass over the dependencies.
 export RUSTC_WORKSPACE_WRAPPER=clippy-driver CLIPPY_ARGS=-Dwarnings
 cargo test --quiet --locked
 cargo test --quiet --locked --bench peers -- --copies 1 --rounds 1 >/dev/null

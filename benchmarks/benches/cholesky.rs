@@ -78,7 +78,11 @@ impl Arena {
         };
         let time = start.elapsed();
         let records = run.trace()?.record_counts(laneway::trace::RecordKind::Core);
-        assert_eq!(records.collected, run.tasks(), "the profile must be whole");
+        assert_eq!(
+            records.collected,
+            run.task_count(),
+            "the profile must be whole"
+        );
         Ok((time, self.ours.row(N - 1).to_vec()))
     }
 
@@ -116,8 +120,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut arena = Arena {
         runtime: Runtime::builder()
             .workers(THREADS)
-            .options(options)
-            .build()?,
+            .build()?
+            .with_options(options),
         ours: Array2::zeros((N, N)),
         theirs: Mat::zeros(N, N),
     };

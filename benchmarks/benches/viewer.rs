@@ -63,7 +63,7 @@ fn stencil(tasks: f64, dependencies: bool) -> Result<Trace> {
     let options = RunOptions::new()
         .profile(Level::Kernels)
         .dependencies(dependencies);
-    let runtime = Runtime::builder().workers(2).options(options).build()?;
+    let runtime = Runtime::builder().workers(2).build()?.with_options(options);
     let mut slots = vec![Slot::default(); pattern.tasks()];
     let run = shapes::stream(&runtime, &pattern, &mut slots, Body::from_steps(200))?;
     Ok(run.trace()?)

@@ -62,7 +62,7 @@ fn runtime(device: impl Device) -> Result<Runtime> {
 }
 
 fn at_level(runtime: &Runtime, level: u8) -> Result<Runtime> {
-    Ok(runtime.with(RunOptions::new().profile(Level::try_from(level)?)))
+    Ok(runtime.with_options(RunOptions::new().profile(Level::try_from(level)?)))
 }
 
 fn time() -> Result<()> {
@@ -80,7 +80,7 @@ fn time() -> Result<()> {
             let mut round = vec![round_trip_ns()];
             for level in 0..LEVELS.len() as u8 {
                 let (runtime, start) = (at_level(&chip, level)?, Instant::now());
-                ensure!(runtime.run(&mut graph)?.tasks() == TIMED_TASKS as u64);
+                ensure!(runtime.run(&mut graph)?.task_count() == TIMED_TASKS as u64);
                 round.push(start.elapsed().as_nanos() as f64 / TIMED_TASKS as f64);
             }
             rounds.push(round);
@@ -140,7 +140,7 @@ fn run_scripted(shape: &str, level: u8, runs: usize) -> Result<()> {
     let runtime = at_level(&runtime(scripted::Scripted)?, level)?;
     let mut graph = graph(shape, COUNTED_TASKS)?;
     for _ in 0..runs {
-        ensure!(runtime.run(&mut graph)?.tasks() == COUNTED_TASKS as u64);
+        ensure!(runtime.run(&mut graph)?.task_count() == COUNTED_TASKS as u64);
     }
     Ok(())
 }

@@ -98,7 +98,7 @@ fn record(pattern: &Pattern, dependencies: bool, options: &Options) -> Result<Pa
         .profile(Level::Kernels)
         .dependencies(dependencies)
         .trace_memory(1 << 30);
-    let runtime = Runtime::builder().workers(2).options(profile).build()?;
+    let runtime = Runtime::builder().workers(2).build()?.with_options(profile);
     let mut slots = vec![Slot::default(); pattern.tasks()];
     let run = shapes::stream(&runtime, pattern, &mut slots, Body::EMPTY)?;
     let trace = run.trace()?;

@@ -11,7 +11,7 @@ fn main() -> Result<(), Error> {
         .profile(Level::Dispatch)
         .dependencies(true)
         .title("pipeline");
-    let runtime = Runtime::builder().workers(4).options(options).build()?;
+    let runtime = Runtime::builder().workers(4).build()?.with_options(options);
     let work = |milliseconds| sleep(Duration::from_millis(milliseconds));
 
     let (mut frames, mut movie) = ([0u8; 16], Vec::new());

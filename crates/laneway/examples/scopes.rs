@@ -27,7 +27,7 @@ fn main() -> Result<(), Error> {
     })?;
 
     assert!((rod.mean().unwrap() - 50.0).abs() < 0.01);
-    println!("after {} tasks: {rod:.0}", run.tasks());
+    println!("after {} tasks: {rod:.0}", run.task_count());
     Ok(())
 }
 

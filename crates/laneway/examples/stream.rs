@@ -10,7 +10,7 @@ fn main() -> Result<(), Error> {
 
     let run = Runtime::new()?.stream(|s| {
         let [a, b, c] = [s.lend(&a), s.lend(&b), s.lend(&mut c)].map(|m| m.tiles((64, 64)));
-        for (i, j, k) in indices((c.rows(), c.cols(), a.cols())) {
+        for (i, j, k) in indices((c.nrows(), c.ncols(), a.ncols())) {
             let args = (
                 a.tile(i, k).read(),
                 b.tile(k, j).read(),
@@ -24,6 +24,6 @@ fn main() -> Result<(), Error> {
     })?;
 
     assert_eq!(c, a.dot(&b));
-    println!("{} tasks in {:.1?}", run.tasks(), run.elapsed());
+    println!("{} tasks in {:.1?}", run.task_count(), run.elapsed());
     Ok(())
 }

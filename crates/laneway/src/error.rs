@@ -59,11 +59,6 @@ impl Error {
         self.0.kind
     }
 
-    /// Whether the run's [`CancelToken`](crate::CancelToken) ended it.
-    pub fn is_cancelled(&self) -> bool {
-        self.kind() == ErrorKind::Cancelled
-    }
-
     /// The tasks that failed, earliest first. At most 1,000 are kept.
     pub fn failures(&self) -> &[Failure] {
         &self.0.failures
@@ -181,19 +176,9 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// The name of the task's kernel.
-    pub fn kernel(&self) -> &str {
-        self.task.kernel()
-    }
-
-    /// The task's token, which is its id in the trace.
-    pub fn token(&self) -> u64 {
-        self.task.token()
-    }
-
-    /// The task's [label](crate::Task::label).
-    pub fn label(&self) -> Option<&str> {
-        self.task.label()
+    /// The task.
+    pub fn task(&self) -> &TaskName {
+        &self.task
     }
 
     /// The text of the error or panic.

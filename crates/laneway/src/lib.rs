@@ -10,7 +10,7 @@
 //! let (a, b) = (Array2::<f32>::eye(64), Array2::<f32>::ones((64, 64)));
 //! let mut c = Array2::<f32>::zeros((64, 64));
 //!
-//! let runtime = Runtime::builder().options(RunOptions::new().profile(Level::Kernels)).build()?;
+//! let runtime = Runtime::new()?.with_options(RunOptions::new().profile(Level::Kernels));
 //! let run = runtime.stream(|s| {
 //!     let [a, b, c] = [s.lend(&a), s.lend(&b), s.lend(&mut c)].map(|m| m.tiles((32, 32)));
 //!     for (i, j, k) in laneway::ndarray::indices((2, 2, 2)) {
@@ -75,7 +75,7 @@ pub use sched::{CancelToken, Stall, StalledTask};
 pub use spawn::Spawned;
 pub use stream::Stream;
 pub use submit::Submit;
-pub use task::{KernelError, Outcome, Task, TaskId};
+pub use task::{KernelError, KernelOutput, Task, TaskId};
 pub use work::Mixed;
 
 /// Runs the guide's code.

@@ -18,7 +18,7 @@ use crate::{CancelToken, FlightRecorder, Level, Stall};
 ///     .profile(Level::Kernels)
 ///     .dependencies(true)
 ///     .watchdog(Duration::from_secs(10), |stall| eprintln!("{stall}"));
-/// let runtime = Runtime::builder().options(options).build()?;
+/// let runtime = Runtime::new()?.with_options(options);
 /// # Ok::<(), laneway::Error>(())
 /// ```
 #[derive(Clone)]

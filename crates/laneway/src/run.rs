@@ -69,7 +69,7 @@ impl<T> Run<T> {
     }
 
     /// How many tasks there were, whether or not they ran.
-    pub fn tasks(&self) -> u64 {
+    pub fn task_count(&self) -> u64 {
         self.tasks
     }
 

@@ -41,7 +41,6 @@ pub struct RuntimeBuilder {
     control_threads: Option<usize>,
     workers: Option<usize>,
     pin: bool,
-    options: RunOptions,
 }
 
 impl RuntimeBuilder {
@@ -80,13 +79,7 @@ impl RuntimeBuilder {
         self
     }
 
-    /// The options of every run.
-    pub fn options(mut self, options: RunOptions) -> Self {
-        self.options = options;
-        self
-    }
-
-    /// Starts the threads.
+    /// Starts the threads. The runtime has the default [options](Runtime::with_options).
     ///
     /// # Errors
     /// If the number of workers is out of range, or a thread cannot be started.
@@ -107,7 +100,7 @@ impl RuntimeBuilder {
             )),
             spare_buffers: Arc::default(),
             spare_rings: Arc::default(),
-            options: Arc::new(self.options),
+            options: Arc::default(),
             dropped: None,
         })
     }
@@ -127,9 +120,9 @@ impl Runtime {
         RuntimeBuilder::default()
     }
 
-    /// The same threads, with other options.
+    /// A runtime that shares these threads and devices, and has other options.
     #[must_use]
-    pub fn with(&self, mut options: RunOptions) -> Self {
+    pub fn with_options(&self, mut options: RunOptions) -> Self {
         if let Some(dropped) = &self.dropped {
             options.cancel = Some(dropped.or(options.cancel.as_ref()));
         }
@@ -143,7 +136,7 @@ impl Runtime {
     pub(crate) fn cancelled_by(&self, token: &CancelToken) -> Self {
         let mut runtime = self.clone();
         runtime.dropped = Some(token.or(self.dropped.as_ref()));
-        runtime.with(self.options().clone())
+        runtime.with_options(self.options().clone())
     }
 
     /// The options of its runs.
@@ -277,7 +270,6 @@ impl fmt::Debug for RuntimeBuilder {
             .field("workers", &self.workers)
             .field("pin", &self.pin)
             .field("devices", &self.devices.len())
-            .field("options", &self.options)
             .finish_non_exhaustive()
     }
 }

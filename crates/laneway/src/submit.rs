@@ -7,7 +7,7 @@ use crate::device::Call;
 use crate::front_end::{self, FrontEnd, Permit};
 use crate::graph;
 use crate::work::Draft;
-use crate::{Args, Error, KernelError, Lend, Outcome, Task, TaskId, Tensor, Value, ViewsOf};
+use crate::{Args, Error, KernelError, KernelOutput, Lend, Task, TaskId, Tensor, Value, ViewsOf};
 use crate::{Block, Domain, Graph, GraphBuilder, Links, Mixed, Stream, Subgraph};
 
 /// All that can be added to both a [`Stream`] and a [`GraphBuilder`]. Data and plain tasks need no
@@ -70,7 +70,7 @@ pub trait Submit<'env>: FrontEnd<'env> {
     where
         A: Args + 'env,
         F: for<'v> FnMut(ViewsOf<'v, A>) -> R + Send + 'env,
-        R: Outcome;
+        R: KernelOutput;
 
     /// Adds a task whose kernel returns a value, which later tasks take like one that was lent. It is
     /// [owned](Self::own_value) by this front end, and a graph replaces it in each run.
@@ -202,7 +202,7 @@ pub trait Submit<'env>: FrontEnd<'env> {
         D: Domain + 'env,
         A: Args + 'env,
         F: for<'v> Fn(D::Part, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
-        R: Outcome,
+        R: KernelOutput,
     {
         let task = task.into();
         self.route(task, Draft::each(task.core_type, domain, args, kernel))
@@ -240,7 +240,7 @@ pub trait Submit<'env>: FrontEnd<'env> {
     where
         A: Args + 'env,
         F: for<'v> Fn(Block, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
-        R: Outcome,
+        R: KernelOutput,
     {
         let task = task.into();
         self.route(task, Draft::spread(task.core_type, blocks, args, kernel))
@@ -450,7 +450,7 @@ macro_rules! submit_to {
             where
                 A: Args + 'env,
                 F: for<'v> FnMut(ViewsOf<'v, A>) -> R + Send + 'env,
-                R: Outcome,
+                R: KernelOutput,
             {
                 self.task(task, args, kernel)
             }

@@ -58,11 +58,11 @@ impl Cli {
         if let Some(path) = &self.trace {
             options = options.trace_file(path);
         }
-        let mut builder = Runtime::builder().options(options);
+        let mut builder = Runtime::builder();
         if let Some(workers) = self.workers {
             builder = builder.workers(workers.get());
         }
-        Ok(builder.build()?)
+        Ok(builder.build()?.with_options(options))
     }
 }
 

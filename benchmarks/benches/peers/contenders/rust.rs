@@ -111,7 +111,7 @@ impl Harness<'_> {
             .profile(level.map_err(|_| anyhow!("there is no such level"))?)
             .dependencies(self.request.dependencies);
         let builder = Runtime::builder().workers(self.request.workers as usize);
-        Ok(builder.options(options).build()?)
+        Ok(builder.build()?.with_options(options))
     }
 
     /// A profiled run is timed until its trace is in hand.

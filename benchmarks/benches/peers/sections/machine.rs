@@ -25,8 +25,8 @@ pub fn costs(options: &Options) -> Result<String> {
 pub fn idle(options: &Options) -> Result<String> {
     let builder = Runtime::builder().workers(options.workers as usize);
     let runtime = builder
-        .options(RunOptions::new().profile(Level::Kernels))
-        .build()?;
+        .build()?
+        .with_options(RunOptions::new().profile(Level::Kernels));
     let pattern = Shape::Stencil.scaled(0.01);
     let mut slots = vec![Slot::default(); pattern.tasks()];
     let mut shares = Vec::new();

@@ -95,7 +95,7 @@ pub fn cost(options: &Options) -> Result<String> {
 /// from the first submission to the end of the run.
 fn ns_per_task(runtime: &Runtime, layout: &Layout) -> Result<f64> {
     let live = layout.regions.len();
-    let runtime = runtime.with(RunOptions::new().ring_size((live + 1).next_power_of_two()));
+    let runtime = runtime.with_options(RunOptions::new().ring_size((live + 1).next_power_of_two()));
     let mut matrix = Array2::from_elem(layout.shape, 1_u8);
     let (open, opened) = mpsc::channel();
     let any_ran = &AtomicBool::new(false);

@@ -153,7 +153,7 @@ mod tests {
             .unwrap()
             .stream(|s| demo.submit(s, Device::Cpu))
             .unwrap();
-        assert_eq!(run.tasks(), demo.tasks());
+        assert_eq!(run.task_count(), demo.tasks());
         demo.check().unwrap();
         spoil(&mut demo);
         demo.check().unwrap_err();

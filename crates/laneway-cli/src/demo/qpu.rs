@@ -32,9 +32,9 @@ pub fn matmul<'env>(
     tile: usize,
 ) -> Result<(), Error> {
     let [a, b, c] = matrices.map(|matrix| matrix.tiles((tile, tile)));
-    for i in 0..c.rows() {
-        for j in 0..c.cols() {
-            for k in 0..a.cols() {
+    for i in 0..c.nrows() {
+        for j in 0..c.ncols() {
+            for k in 0..a.ncols() {
                 let factors = GEMM
                     .call()
                     .arg(a.tile(i, k).read())

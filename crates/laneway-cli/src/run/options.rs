@@ -69,7 +69,7 @@ impl Options {
         qpus: Option<Qpus>,
     ) -> Result<Runtime> {
         let wanted = |device| device == self.device || named.contains(&device);
-        let mut builder = Runtime::builder().options(options);
+        let mut builder = Runtime::builder();
         if let Some(workers) = self.workers {
             builder = builder.workers(workers.into());
         }
@@ -81,6 +81,7 @@ impl Options {
         if let Some(qpus) = qpus {
             builder = builder.device(qpus);
         }
-        builder.build().context("cannot start the workers")
+        let runtime = builder.build().context("cannot start the workers")?;
+        Ok(runtime.with_options(options))
     }
 }

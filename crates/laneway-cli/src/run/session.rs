@@ -210,11 +210,11 @@ impl Outcome {
 }
 
 fn summarise(run: &Run, trace: &Path, recorded: bool) -> Result<()> {
-    if recorded && run.tasks() <= MAX_REPORTED_TASKS {
+    if recorded && run.task_count() <= MAX_REPORTED_TASKS {
         let report = run.trace()?.report();
         outln!("{report}")?;
     } else {
-        outln!("{} tasks in {:.3?}", run.tasks(), run.elapsed())?;
+        outln!("{} tasks in {:.3?}", run.task_count(), run.elapsed())?;
     }
     outln!("wrote {}", trace.display())
 }

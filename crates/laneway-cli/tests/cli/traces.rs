@@ -24,9 +24,9 @@ impl Folder {
             .trace_file(folder.path().join("trace.lane"));
         run(&Runtime::builder()
             .workers(2)
-            .options(options)
             .build()
-            .unwrap())
+            .unwrap()
+            .with_options(options))
         .unwrap();
         Self(folder)
     }

@@ -20,7 +20,7 @@ pub fn cholesky<'env, T: Real>(
 ) -> Result<(), Error> {
     assert_eq!(a.dim().0, a.dim().1, "a is not square");
     let a = a.tiles((tile, tile));
-    let n = a.rows();
+    let n = a.nrows();
     // The next column to be factored goes first, so that its `potrf` and `trsm` tasks, which few
     // cores can share, overlap with the updates that are left of the steps before.
     let writing = |column: usize, kernel| target.matrix(kernel).priority((n - column) as i32);

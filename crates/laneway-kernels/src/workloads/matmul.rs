@@ -22,9 +22,9 @@ pub fn matmul<'env, T: Real>(
         "c does not fit the product"
     );
     let [a, b, c] = [a, b, c].map(|matrix| matrix.tiles((tile, tile)));
-    for i in 0..c.rows() {
-        for j in 0..c.cols() {
-            for k in 0..a.cols() {
+    for i in 0..c.nrows() {
+        for j in 0..c.ncols() {
+            for k in 0..a.ncols() {
                 let args = (
                     a.tile(i, k).read(),
                     b.tile(k, j).read(),

@@ -337,7 +337,7 @@ impl Kernel {
                     "has rows of {row} bytes, and the kernel takes {max_pitch} at most"
                 ))
             }
-            Param::Split(_) if !tensor.bytes().is_multiple_of(4 * copies) => Err(format!(
+            Param::Split(_) if !tensor.byte_len().is_multiple_of(4 * copies) => Err(format!(
                 "does not split into {copies} equal parts of whole words"
             )),
             _ => Ok(()),

@@ -323,7 +323,7 @@ impl Drop for QpuPort<'_> {
 
 fn tensor_bytes(job: &Job) -> u64 {
     let bytes = |argument: &device::Param| match argument {
-        device::Param::Tensor(tensor) => tensor.bytes() as u64,
+        device::Param::Tensor(tensor) => tensor.byte_len() as u64,
         _ => 0,
     };
     job.params().iter().map(bytes).sum()

@@ -73,11 +73,11 @@ impl Staging {
                 continue;
             };
             let key = Key {
-                tensor: tensor.tensor(),
+                tensor: tensor.tensor_id(),
                 version: tensor.version(),
                 layout: Layout::of(tensor),
             };
-            let bytes = tensor.bytes();
+            let bytes = tensor.byte_len();
             let (address, pitch, copy) = match in_place(driver, tensor, &key.layout, param) {
                 Some((address, pitch)) => (address, pitch, None),
                 None => {

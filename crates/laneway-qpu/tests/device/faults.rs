@@ -33,7 +33,7 @@ fn a_runaway_meets_each_kind_of_limit() {
             "time limit of 20ms",
         ),
         (
-            runtime(&unlimited()).with(RunOptions::new().time_limit(limit)),
+            runtime(&unlimited()).with_options(RunOptions::new().time_limit(limit)),
             "time limit of 20ms",
         ),
     ] {
@@ -58,7 +58,7 @@ fn a_stray_store_fails_only_its_own_task() {
             .call("add", sum(&add, a, b.slice(start..start + 16), 1))
             .unwrap();
     }
-    let runtime = runtime(&qpus()).with(RunOptions::new().fail_fast(false));
+    let runtime = runtime(&qpus()).with_options(RunOptions::new().fail_fast(false));
     let error = runtime.run(&mut graph.build().unwrap()).unwrap_err();
     assert_eq!(error.failures().len(), 1);
     assert_mentions(error, &["outside any buffer", "test.qasm:2"]);
@@ -80,7 +80,7 @@ fn tasks_wait_for_memory_and_one_that_cannot_fit_gives_its_size() {
             })
         })
     };
-    assert_eq!(run(400_000).unwrap().tasks(), 7);
+    assert_eq!(run(400_000).unwrap().task_count(), 7);
     assert_mentions(run(3_000_000).unwrap_err(), &["no room for 3000000 bytes"]);
     assert_works(&runtime);
 }

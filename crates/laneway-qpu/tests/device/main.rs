@@ -28,8 +28,8 @@ fn qpus() -> Qpus {
 
 fn runtime(qpus: &Qpus) -> Runtime {
     let options = RunOptions::new().profile(Level::Kernels);
-    let builder = Runtime::builder().workers(2).pin(false).options(options);
-    builder.device(qpus.clone()).build().unwrap()
+    let builder = Runtime::builder().workers(2).device(qpus.clone());
+    builder.build().unwrap().with_options(options)
 }
 
 fn kernel(source: &str) -> KernelBuilder {

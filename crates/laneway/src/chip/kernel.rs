@@ -100,7 +100,7 @@ impl Operand {
         match &self.param {
             Param::Tensor(tensor) if tensor.is::<T>() => {
                 let bytes =
-                    &mut bytemuck::cast_slice_mut::<_, u8>(&mut self.memory)[..tensor.bytes()];
+                    &mut bytemuck::cast_slice_mut::<_, u8>(&mut self.memory)[..tensor.byte_len()];
                 let elements =
                     bytemuck::try_cast_slice_mut(bytes).map_err(|error| error.to_string())?;
                 Ok(ArrayViewMutD::from_shape(tensor.shape(), elements)?)
@@ -116,7 +116,10 @@ impl Operand {
     fn staged(job: &Job, index: usize, param: Param) -> Result<Self, KernelError> {
         let mut memory = Vec::new();
         if let Param::Tensor(tensor) = &param {
-            let (bytes, words) = (tensor.bytes(), tensor.bytes().div_ceil(size_of::<u128>()));
+            let (bytes, words) = (
+                tensor.byte_len(),
+                tensor.byte_len().div_ceil(size_of::<u128>()),
+            );
             let refused = |_| format!("the chip has no {bytes} bytes for argument {}", index + 1);
             memory.try_reserve_exact(words).map_err(refused)?;
             memory.resize(words, 0);
@@ -221,7 +224,7 @@ impl Retained {
             if let Param::Tensor(tensor) = param
                 && tensor.mode() != AccessMode::Read
             {
-                match bytemuck::cast_slice(&operand.memory).get(..tensor.bytes()) {
+                match bytemuck::cast_slice(&operand.memory).get(..tensor.byte_len()) {
                     Some(bytes) => self.job.write(index, bytes),
                     None => self.job.fail("the kernel moved its operands"),
                 }

@@ -146,7 +146,7 @@ impl Device for Chip {
         self.boot()?;
         self.gates.iter().for_each(|gate| gate.reset());
         let (ports, has_time_limit) = (
-            setup.ports().min(self.clusters),
+            setup.port_count().min(self.clusters),
             setup.time_limit().is_some(),
         );
         let (mut rest, mut first) = (&mut *self.sockets, 0);

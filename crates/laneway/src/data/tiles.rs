@@ -55,12 +55,12 @@ impl<T> Tiles<T> {
     }
 
     /// The number of tiles from top to bottom.
-    pub fn rows(&self) -> usize {
+    pub fn nrows(&self) -> usize {
         self.matrix.dim().0.div_ceil(self.tile.0)
     }
 
     /// The number of tiles from left to right.
-    pub fn cols(&self) -> usize {
+    pub fn ncols(&self) -> usize {
         self.matrix.dim().1.div_ceil(self.tile.1)
     }
 
@@ -110,7 +110,7 @@ impl<T> Tiles<T> {
 
     #[inline]
     pub(super) fn grid(&self) -> (usize, usize) {
-        (self.rows(), self.cols())
+        (self.nrows(), self.ncols())
     }
 
     /// The whole matrix.
@@ -129,6 +129,6 @@ impl<T> Copy for Tiles<T> {}
 
 impl<T> fmt::Debug for Tiles<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} x {} tiles", self.rows(), self.cols())
+        write!(f, "{} x {} tiles", self.nrows(), self.ncols())
     }
 }

@@ -134,7 +134,7 @@ pub fn check(
 impl Trial<'_> {
     fn run(&self, runtime: &Runtime) -> Finding {
         let options = RunOptions::new().profile(self.level).dependencies(true);
-        let runtime = runtime.with(options.time_limit(TIME_LIMIT));
+        let runtime = runtime.with_options(options.time_limit(TIME_LIMIT));
         let steps = self.shape.steps();
         let rows = steps.iter().map(|step| step.to + 1).max().unwrap_or(0);
         let mut data = Array2::from_shape_fn((rows, WIDTH * self.shape.blocks()), |(i, j)| {

@@ -219,7 +219,7 @@ impl Job {
     /// Copies the tensor parameter at `index` to `bytes`, in row-major order and with no gaps.
     ///
     /// # Panics
-    /// If it is not a tensor, or its [size](TensorParam::bytes) is another.
+    /// If it is not a tensor, or its [size](TensorParam::byte_len) is another.
     pub fn read(&self, index: usize, bytes: &mut [u8]) {
         self.tensor(index, bytes.len())
             .for_each_run(|elements, run| {
@@ -314,7 +314,7 @@ impl Job {
         let Some(Param::Tensor(tensor)) = param else {
             panic!("parameter {index} is not a tensor");
         };
-        assert_eq!(tensor.bytes(), bytes, "the size of parameter {index}");
+        assert_eq!(tensor.byte_len(), bytes, "the size of parameter {index}");
         tensor
     }
 }

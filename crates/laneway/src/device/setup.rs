@@ -114,7 +114,7 @@ pub struct Setup<'d> {
 impl<'d> Setup<'d> {
     /// Into how many ports the device should divide its cores, if it can. Each gets a
     /// [control thread](crate::RuntimeBuilder::control_threads).
-    pub fn ports(&self) -> usize {
+    pub fn port_count(&self) -> usize {
         self.launch.devices.control_threads.max(1)
     }
 
@@ -164,7 +164,7 @@ impl<'d> Setup<'d> {
 impl fmt::Debug for Setup<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Setup")
-            .field("ports", &self.ports())
+            .field("ports", &self.port_count())
             .field("time_limit", &self.time_limit())
             .finish_non_exhaustive()
     }

@@ -15,7 +15,7 @@ use crate::reduce::Groups;
 use crate::task::TaskRef;
 use crate::work::{Draft, Writes};
 use crate::{
-    Args, CoreType, Error, ErrorKind, Lend, Outcome, Task, TaskId, Tensor, Value, ViewsOf,
+    Args, CoreType, Error, ErrorKind, KernelOutput, Lend, Task, TaskId, Tensor, Value, ViewsOf,
 };
 
 /// Collects the tasks of a [`Graph`]. They are ordered by their arguments, as in a
@@ -118,7 +118,7 @@ impl<'env> GraphBuilder<'env> {
     where
         A: Args + 'env,
         F: for<'v> FnMut(ViewsOf<'v, A>) -> R + Send + 'env,
-        R: Outcome,
+        R: KernelOutput,
     {
         let task = task.into();
         if task.core_type != CoreType::Cpu || commutes(&mut args) {

@@ -160,7 +160,7 @@ impl<'a, S: Sink> Emitter<'a, S> {
 
     pub fn faults(&mut self, faults: &Faults) {
         for failure in &faults.failures {
-            let (token, message) = (failure.token(), failure.message());
+            let (token, message) = (failure.task().token(), failure.message());
             self.plain(&Chunk::Failed { token, message });
         }
         if faults.skipped > 0 {

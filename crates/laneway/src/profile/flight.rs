@@ -18,7 +18,7 @@ use crate::{Error, ErrorKind};
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("last.lane");
 /// let recorder = FlightRecorder::new(&path, 16 << 20);
-/// let runtime = Runtime::new()?.with(RunOptions::new().flight_recorder(recorder.clone()));
+/// let runtime = Runtime::new()?.with_options(RunOptions::new().flight_recorder(recorder.clone()));
 /// runtime.stream(|s| s.task("serve", (), |()| {}).map(drop))?;
 /// assert!(!path.exists());
 ///

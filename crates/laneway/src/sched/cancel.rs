@@ -8,15 +8,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 /// Clones share one state, which never resets. A long kernel can capture a clone and poll it.
 ///
 /// ```
-/// # use laneway::{CancelToken, RunOptions, Runtime};
+/// # use laneway::{CancelToken, ErrorKind, RunOptions, Runtime};
 /// let token = CancelToken::new();
-/// let runtime = Runtime::new()?.with(RunOptions::new().cancel_token(token.clone()));
+/// let runtime = Runtime::new()?.with_options(RunOptions::new().cancel_token(token.clone()));
 /// let result = runtime.stream::<()>(|s| {
 ///     loop {
 ///         s.task("search", (), |()| token.cancel())?;
 ///     }
 /// });
-/// assert!(result.unwrap_err().is_cancelled());
+/// assert_eq!(result.unwrap_err().kind(), ErrorKind::Cancelled);
 /// # Ok::<(), laneway::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]

@@ -36,7 +36,7 @@ use crate::sync::abort_on_panic;
 use crate::task::{Interner, TaskRef};
 use crate::work::{Class, Draft, ROUTED, Work, Writes};
 use crate::{
-    Args, CoreType, Error, KernelError, Lend, Outcome, Task, TaskId, Tensor, Value, ViewsOf,
+    Args, CoreType, Error, KernelError, KernelOutput, Lend, Task, TaskId, Tensor, Value, ViewsOf,
 };
 
 /// The orchestrator's end of a [stream](crate::Runtime::stream). Whatever is lent to it, or
@@ -187,7 +187,7 @@ impl<'run, 'env> Stream<'run, 'env> {
     where
         A: Args + 'env,
         F: for<'v> FnOnce(ViewsOf<'v, A>) -> R + Send + 'env,
-        R: Outcome,
+        R: KernelOutput,
     {
         let task = task.into();
         let is_for_device = task.core_type != CoreType::Cpu && !self.falls_back(&task);

@@ -15,6 +15,6 @@ fn tokens_stay_unique_across_a_wrap_of_the_local_id() {
             Ok(())
         })
     });
-    assert_eq!(run.unwrap().tasks(), 3);
+    assert_eq!(run.unwrap().task_count(), 3);
     assert_eq!(tokens, [0x001_0000_0000, 0x001_ffff_ffff, 0x101_0000_0000]);
 }

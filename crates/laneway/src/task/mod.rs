@@ -2,13 +2,13 @@
 
 mod closure;
 mod names;
-mod outcome;
+mod output;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 pub(crate) use closure::{Closure, Invoke};
 pub(crate) use names::{Interner, KernelNames};
-pub use outcome::{KernelError, Outcome};
+pub use output::{KernelError, KernelOutput};
 
 use crate::work::ROUTED;
 use crate::{CoreType, Error, ErrorKind};

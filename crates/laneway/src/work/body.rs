@@ -5,7 +5,7 @@ use std::cell::UnsafeCell;
 use super::call::Bound;
 use super::{Loop, Resumable};
 use crate::data::{self, Buffers, Claims, Leaf, Portion};
-use crate::{Args, Block, Error, KernelError, Outcome, ViewsOf};
+use crate::{Args, Block, Error, KernelError, KernelOutput, ViewsOf};
 
 pub(crate) trait Body: Send + Sync {
     fn arguments(&mut self) -> &mut dyn Arguments;
@@ -92,7 +92,7 @@ impl<A, F, R> Body for Shared<A, F>
 where
     A: Args,
     F: for<'v> Fn(Block, ViewsOf<'v, A>) -> R + Send + Sync,
-    R: Outcome,
+    R: KernelOutput,
 {
     fn arguments(&mut self) -> &mut dyn Arguments {
         &mut self.0
@@ -123,7 +123,7 @@ impl<A, F, R> Body for Exclusive<A, F>
 where
     A: Args,
     F: for<'v> FnMut(ViewsOf<'v, A>) -> R + Send,
-    R: Outcome,
+    R: KernelOutput,
 {
     fn arguments(&mut self) -> &mut dyn Arguments {
         &mut self.0

@@ -13,7 +13,7 @@ use crate::data::{Buffers, Claims, Division, Leaf, Returned};
 use crate::sched::{Hold, Shares};
 use crate::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use crate::task::Interner;
-use crate::{Args, Block, CoreType, Domain, Error, ErrorKind, KernelError, Outcome};
+use crate::{Args, Block, CoreType, Domain, Error, ErrorKind, KernelError, KernelOutput};
 use crate::{Task, Value, ViewsOf};
 
 /// A loop on a device is cut into so many blocks, which is a few for each core of most.
@@ -52,7 +52,7 @@ impl<'env> Draft<'env> {
     where
         A: Args + 'env,
         F: for<'v> FnMut(ViewsOf<'v, A>) -> R + Send + 'env,
-        R: Outcome,
+        R: KernelOutput,
     {
         // SAFETY: there is one block.
         Self::of(
@@ -66,7 +66,7 @@ impl<'env> Draft<'env> {
     where
         A: Args + 'env,
         F: for<'v> Fn(Block, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
-        R: Outcome,
+        R: KernelOutput,
     {
         Self::of(
             core_type,
@@ -80,7 +80,7 @@ impl<'env> Draft<'env> {
         D: Domain + 'env,
         A: Args + 'env,
         F: for<'v> Fn(D::Part, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
-        R: Outcome,
+        R: KernelOutput,
     {
         let (items, is_for_workers) = (domain.division(), core_type == CoreType::Cpu);
         let blocks = match is_for_workers {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Arguments, Body, Located};
 use crate::sched::Shares;
-use crate::{Args, Block, Domain, KernelError, Outcome, ViewsOf};
+use crate::{Args, Block, Domain, KernelError, KernelOutput, ViewsOf};
 
 /// A kernel for items that the workers divide among them as they go.
 pub(crate) trait Loop {
@@ -29,7 +29,7 @@ where
     D: Domain,
     A: Args,
     F: for<'v> Fn(D::Part, ViewsOf<'v, A>) -> R,
-    R: Outcome,
+    R: KernelOutput,
 {
     fn shares(&self) -> &Shares {
         &self.shares
@@ -49,7 +49,7 @@ where
     D: Domain,
     A: Args,
     F: for<'v> Fn(D::Part, ViewsOf<'v, A>) -> R + Send + Sync,
-    R: Outcome,
+    R: KernelOutput,
 {
     fn arguments(&mut self) -> &mut dyn Arguments {
         &mut self.args

@@ -6,7 +6,7 @@ use std::fmt;
 use super::body::Shared;
 use super::draft::Sketch;
 use super::{Body, Draft, Located};
-use crate::{Args, Block, CoreType, Outcome, ViewsOf};
+use crate::{Args, Block, CoreType, KernelOutput, ViewsOf};
 
 /// The kernels of a [mixed task](crate::Submit::mixed): at most one for a matrix core and two for
 /// vector cores. They start together on one cluster, so they share nothing that one of them writes.
@@ -44,7 +44,7 @@ impl<'env> Mixed<'env> {
     where
         A: Args + 'env,
         F: for<'v> Fn(Block, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
-        R: Outcome,
+        R: KernelOutput,
     {
         self.with(
             CoreType::Matrix,
@@ -58,7 +58,7 @@ impl<'env> Mixed<'env> {
     where
         A: Args + 'env,
         F: for<'v> Fn(Block, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
-        R: Outcome,
+        R: KernelOutput,
     {
         self.with(
             CoreType::Vector,

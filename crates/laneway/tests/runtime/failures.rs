@@ -21,8 +21,11 @@ fn the_error_names_the_kernel_and_the_task() {
         let [failure] = error.failures() else {
             panic!("{error}")
         };
-        assert_eq!((failure.kernel(), failure.token()), ("parse", 1));
-        assert_eq!(failure.label(), Some("row 7"));
+        assert_eq!(
+            (failure.task().kernel(), failure.task().token()),
+            ("parse", 1)
+        );
+        assert_eq!(failure.task().label(), Some("row 7"));
         assert!(failure.error().unwrap().is::<std::num::ParseIntError>());
 
         // This task gets the slot that had the label.
@@ -105,7 +108,7 @@ fn cancelling_lets_the_running_kernel_finish_and_starts_no_other() {
             })
         });
         let error = assert_error(result, Cancelled, "7 tasks did not run");
-        assert!(error.is_cancelled() && error.failures().is_empty());
+        assert!(error.kind() == laneway::ErrorKind::Cancelled && error.failures().is_empty());
         assert_eq!(total, 3);
     }
 }
@@ -129,7 +132,7 @@ fn another_thread_can_cancel_a_long_stream() {
             assert_error(result, Cancelled, "cancelled")
                 .run()
                 .unwrap()
-                .tasks(),
+                .task_count(),
             1
         );
     });

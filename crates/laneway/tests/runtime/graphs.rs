@@ -20,7 +20,7 @@ fn chain(builder: &mut GraphBuilder<'_>, len: usize) -> Vec<TaskId> {
 #[test]
 fn an_empty_graph_runs() {
     let mut graph = Graph::builder().build().unwrap();
-    assert_eq!(runtime(2).run(&mut graph).unwrap().tasks(), 0);
+    assert_eq!(runtime(2).run(&mut graph).unwrap().task_count(), 0);
 }
 
 #[test]

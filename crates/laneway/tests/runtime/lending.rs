@@ -166,7 +166,7 @@ fn a_panic_that_is_caught_still_closes_its_scope() {
         assert_eq!(s.task("outside", (), |()| {})?.token(), 0);
         Ok(())
     });
-    assert_eq!(run.unwrap().tasks(), 2);
+    assert_eq!(run.unwrap().task_count(), 2);
 }
 
 #[test]

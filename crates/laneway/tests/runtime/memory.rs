@@ -2,7 +2,7 @@
 
 use laneway::ndarray::Array1;
 use laneway::reduce::Sum;
-use laneway::{Error, Graph, Level, RunOptions, Runtime, Stream, Submit, Task};
+use laneway::{Error, Graph, Level, RunOptions, Stream, Submit, Task};
 
 use crate::support::allocator::measure;
 use crate::support::*;
@@ -87,10 +87,8 @@ type Rounds = for<'env> fn(&mut Stream<'_, 'env>, &'env mut [u8], usize) -> Resu
 fn assert_flat(rounds: Rounds, options: RunOptions, slack: usize) {
     let mut data = vec![0; 20_000];
     let mut peak = |count| {
-        let runtime = Runtime::builder()
-            .workers(1)
-            .options(options.clone().ring_size(32));
-        let run = || runtime.build()?.stream(|s| rounds(s, &mut data, count));
+        let options = options.clone().ring_size(32);
+        let run = || runtime_with(1, options).stream(|s| rounds(s, &mut data, count));
         measure(|| drop(run().unwrap())).peak
     };
     let (short, long) = (peak(2000), peak(12_000));

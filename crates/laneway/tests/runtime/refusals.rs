@@ -45,7 +45,7 @@ fn a_tasks_own_arguments_may_overlap_only_if_all_are_read() {
     for mode in MODES {
         let mut matrix = Array2::zeros((4, 4));
         let run = run_as!(mode, runtime(1), |to| submit(to, &mut matrix));
-        assert_eq!(run.unwrap().tasks(), 2);
+        assert_eq!(run.unwrap().task_count(), 2);
     }
 }
 
@@ -70,7 +70,7 @@ fn what_is_lent_read_only_is_not_written() {
         assert_error(s.wait(data.write()), ReadOnly, "a wait was refused");
         Ok(())
     });
-    assert_eq!(run.unwrap().tasks(), 0);
+    assert_eq!(run.unwrap().task_count(), 0);
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn handles_of_another_run_are_refused() {
         assert_error(s.name(&tensor, "x"), InvalidHandle, foreign);
         Ok(())
     });
-    assert_eq!(second.unwrap().tasks(), 1);
+    assert_eq!(second.unwrap().task_count(), 1);
 
     let mut builder = Graph::builder();
     builder.lend(&[0u8; 8]);
@@ -158,7 +158,7 @@ fn a_temporary_is_refused_after_its_scope() {
         assert_error(s.wait(stale.read()), InvalidHandle, "scope has closed");
         Ok(())
     });
-    assert_eq!(run.unwrap().tasks(), 0);
+    assert_eq!(run.unwrap().task_count(), 0);
 }
 
 #[test]

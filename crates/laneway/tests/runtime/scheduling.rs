@@ -24,7 +24,7 @@ fn roots_and_released_tasks_reach_every_worker() {
                     .map(drop)
             })
         });
-        assert_eq!(run.unwrap().tasks(), 9);
+        assert_eq!(run.unwrap().task_count(), 9);
     }
 }
 
@@ -64,7 +64,7 @@ fn several_threads_run_on_one_runtime_at_once() {
                         to.task("meet", (), |()| all_inside.meet())?;
                         count_up(to, &mut total, 200)
                     });
-                    assert_eq!((run.unwrap().tasks(), total), (201, 200));
+                    assert_eq!((run.unwrap().task_count(), total), (201, 200));
                 });
             }
         });

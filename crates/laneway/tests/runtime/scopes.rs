@@ -77,7 +77,7 @@ fn long_lived_outer_data_never_blocks_inner_recycling() {
             (0..50).try_for_each(|_| use_temporary(s, KIB))
         })
     });
-    assert_eq!(run.tasks(), 100);
+    assert_eq!(run.task_count(), 100);
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn a_temporary_that_exactly_fits_is_granted() {
         s.zeros::<u8, _>(600)?;
         (0..3).try_for_each(|_| use_temporary(s, 400))
     });
-    assert_eq!(run.tasks(), 8);
+    assert_eq!(run.task_count(), 8);
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn the_whole_heap_is_granted_after_a_part_was_used() {
             .into_iter()
             .try_for_each(|bytes| use_temporary(s, bytes))
     });
-    assert_eq!(run.tasks(), 10);
+    assert_eq!(run.task_count(), 10);
 }
 
 #[test]

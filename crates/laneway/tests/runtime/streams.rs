@@ -13,7 +13,7 @@ fn tasks_run_while_the_orchestrator_is_still_at_work() {
         ran.wait();
         Ok(())
     });
-    assert_eq!(run.unwrap().tasks(), 1);
+    assert_eq!(run.unwrap().task_count(), 1);
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn one_long_task_never_stops_submission() {
         rest_done.arrive();
         Ok(())
     });
-    assert_eq!((run.unwrap().tasks(), total), (101, 100));
+    assert_eq!((run.unwrap().task_count(), total), (101, 100));
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn the_orchestrator_runs_tasks_when_the_ring_is_full() {
         }
         Ok(())
     });
-    assert_eq!((run.unwrap().tasks(), ended.get()), (50, 50));
+    assert_eq!((run.unwrap().task_count(), ended.get()), (50, 50));
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn a_task_can_follow_hundreds_of_others() {
         s.task(last, (), |()| assert_eq!(ended.get(), 300))
             .map(drop)
     });
-    assert_eq!(run.unwrap().tasks(), 301);
+    assert_eq!(run.unwrap().task_count(), 301);
 }
 
 #[test]
@@ -135,5 +135,5 @@ fn the_orchestrators_own_error_comes_back_with_the_failures() {
     });
     let error = assert_error(result, ErrorKind::Other, &std::fmt::Error.to_string());
     assert!(error.downcast_ref::<std::fmt::Error>().is_some());
-    assert_eq!(error.failures()[0].kernel(), "bad");
+    assert_eq!(error.failures()[0].task().kernel(), "bad");
 }

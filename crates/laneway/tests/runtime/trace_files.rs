@@ -101,7 +101,7 @@ fn a_starved_core_resumes_when_its_only_buffer_has_been_written() {
         Ok(())
     });
     let run = run.unwrap();
-    assert_eq!(reconciled(&run.trace().unwrap()).written, run.tasks());
+    assert_eq!(reconciled(&run.trace().unwrap()).written, run.task_count());
 }
 
 #[test]

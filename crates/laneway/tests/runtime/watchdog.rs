@@ -100,5 +100,5 @@ fn a_callback_that_panics_does_not_harm_the_run() {
     });
     let run =
         runtime_with(1, options).stream(|s| s.task("stuck", (), |()| called.wait()).map(drop));
-    assert_eq!(run.unwrap().tasks(), 1);
+    assert_eq!(run.unwrap().task_count(), 1);
 }

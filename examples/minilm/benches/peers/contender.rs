@@ -25,10 +25,8 @@ impl Contender {
     pub fn laneways() -> Result<[Self; 3]> {
         let options = RunOptions::new().profile(Level::Kernels);
         let runtime = |workers| {
-            Runtime::builder()
-                .workers(workers)
-                .options(options.clone())
-                .build()
+            let threads = Runtime::builder().workers(workers).build();
+            threads.map(|threads| threads.with_options(options.clone()))
         };
         Ok([
             Self::Laneway(runtime(2)?),

@@ -55,7 +55,7 @@ impl Runners {
         let pool = pool.build()?;
         pin_to_allowed_core(0);
         Ok(Self {
-            runtime: runtime.with(RunOptions::new().profile(Level::Kernels)),
+            runtime: runtime.with_options(RunOptions::new().profile(Level::Kernels)),
             pool,
         })
     }

@@ -34,7 +34,7 @@ fn multiply(
         graph.lend(&b).tiles((k, tile.1)),
     );
     let tiles = graph.lend(&mut c).tiles(tile);
-    for (i, j) in (0..tiles.rows()).flat_map(|i| (0..tiles.cols()).map(move |j| (i, j))) {
+    for (i, j) in (0..tiles.nrows()).flat_map(|i| (0..tiles.ncols()).map(move |j| (i, j))) {
         let (a, b, c) = (a.tile(i, 0), b.tile(0, j), tiles.tile(i, j));
         let product = GEMM.call().arg(a.read()).arg(b.read()).arg(c.update());
         graph.call("gemm", product.arg(1f32)).unwrap();

@@ -78,7 +78,7 @@ impl TensorParam {
     }
 
     /// The bytes of all elements, with no gaps between them.
-    pub fn bytes(&self) -> usize {
+    pub fn byte_len(&self) -> usize {
         let elements = self.shape.iter().product::<usize>();
         elements.saturating_mul(self.element_size())
     }
@@ -98,11 +98,11 @@ impl TensorParam {
     }
 
     /// An id, within this run, of the tensor that the elements are part of.
-    pub fn tensor(&self) -> u64 {
+    pub fn tensor_id(&self) -> u64 {
         self.tensor
     }
 
-    /// If two of a run's jobs have the same [`tensor`](Self::tensor) and version, nothing but
+    /// If two of a run's jobs have the same [id](Self::tensor_id) and version, nothing but
     /// programs for the same type of core wrote the elements that both take between them. So a
     /// device that keeps its copies in step with its own programs need not stage those again.
     pub fn version(&self) -> u64 {
@@ -134,7 +134,7 @@ impl TensorParam {
             (outer, elements) = (axis, elements * self.shape[axis]);
         }
         let (run, mut index) = (elements * size, SmallVec::<[usize; 4]>::from_elem(0, outer));
-        for start in (0..self.bytes()).step_by(run.max(1)) {
+        for start in (0..self.byte_len()).step_by(run.max(1)) {
             let steps = index.iter().zip(&self.strides);
             let offset: isize = steps.map(|(&i, stride)| i as isize * stride).sum();
             visit(

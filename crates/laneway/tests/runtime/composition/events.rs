@@ -196,7 +196,7 @@ fn a_device_cannot_poll() {
         runtime(1)
             .run(&mut builder.build().unwrap())
             .unwrap()
-            .tasks(),
+            .task_count(),
         1
     );
 }

@@ -55,7 +55,7 @@ fn there_is_one_copy_for_each_worker_and_not_for_each_task() {
         let total = s.lend_value(&mut total);
         (0..1000).try_for_each(|_| s.task("add", total.reduce(Counting), |n| *n += 1).map(drop))
     });
-    assert_eq!((run.unwrap().tasks(), total), (1001, 1000));
+    assert_eq!((run.unwrap().task_count(), total), (1001, 1000));
     assert!((1..=2).contains(&IDENTITIES.get()));
 }
 
@@ -170,7 +170,7 @@ fn a_temporary_is_merged_before_its_memory_is_reused() {
             })
         })
     });
-    assert_eq!(run.unwrap().tasks(), 600);
+    assert_eq!(run.unwrap().task_count(), 600);
 }
 
 #[test]
@@ -185,7 +185,7 @@ fn more_groups_than_stay_open_are_all_merged() {
         })
     });
     // Had they all stayed open, each would have had both of its members.
-    assert_eq!(run.unwrap().tasks(), 20_000);
+    assert_eq!(run.unwrap().task_count(), 20_000);
     assert_eq!(x, vec![2; 5000]);
 }
 
@@ -200,7 +200,7 @@ fn it_counts_as_a_write() {
         assert_error(refused, ErrorKind::ReadOnly, "argument 1");
         Ok(())
     });
-    assert_eq!(run.unwrap().tasks(), 0);
+    assert_eq!(run.unwrap().task_count(), 0);
 }
 
 #[test]

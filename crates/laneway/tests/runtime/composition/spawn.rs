@@ -41,8 +41,8 @@ fn dropping_the_future_cancels_its_runs_whatever_their_options() {
         let own = RunOptions::new().cancel_token(CancelToken::new());
         for runtime in [
             runtime,
-            &runtime.with(RunOptions::new()),
-            &runtime.with(own),
+            &runtime.with_options(RunOptions::new()),
+            &runtime.with_options(own),
         ] {
             sender.send(endless(runtime).unwrap_err().kind()).unwrap();
         }
@@ -74,7 +74,7 @@ fn a_task_can_await_another_run_though_its_own_has_the_devices() {
     let run = runtime.stream(|s| {
         let tasks = s.produce_async("inner", (), |()| async {
             let inner = runtime.spawn(|runtime| runtime.stream(|s| run_some(s, 10)));
-            Ok(inner.await?.tasks())
+            Ok(inner.await?.task_count())
         })?;
         assert_eq!(*s.wait(tasks.read())?, 10);
         Ok(())

@@ -12,7 +12,7 @@ const PLACES: [CoreType; 2] = [CoreType::Cpu, CoreType::Vector];
 #[test]
 fn each_block_gets_its_part_and_its_record() {
     let runtime = with_chip(Chip::new(2), 2)
-        .with(RunOptions::new().profile(Level::Kernels).dependencies(true));
+        .with_options(RunOptions::new().profile(Level::Kernels).dependencies(true));
     for (mode, place) in MODES
         .into_iter()
         .flat_map(|mode| PLACES.map(|place| (mode, place)))
@@ -127,7 +127,7 @@ fn blocks_and_slots_may_not_share_what_they_write() {
             to.spread("one", 1, data.write(), |_, mut all| all.fill(1))
                 .map(drop)
         });
-        assert_eq!(result.unwrap().tasks(), 1);
+        assert_eq!(result.unwrap().task_count(), 1);
         assert_eq!(data, [1; 8]);
     }
 }

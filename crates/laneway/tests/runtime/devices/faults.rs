@@ -38,7 +38,7 @@ fn a_task_that_no_core_can_run_is_refused_before_anything_runs() {
             assert_error(s.task(task, (), |()| {}), ErrorKind::NoCore, reason);
             Ok(())
         });
-        assert_eq!(run.unwrap().tasks(), 0);
+        assert_eq!(run.unwrap().task_count(), 0);
         let ran = Counter::default();
         let result = run_graph(&runtime, |g| {
             g.task("first", (), |()| ran.bump())?;
@@ -67,7 +67,7 @@ fn a_kernel_that_panics_on_a_core_fails_its_task_like_any_other() {
         .flat_map(|n| MODES.map(|mode| (n, mode)))
     {
         let runtime = with_chip(Chip::new(2), control_threads)
-            .with(RunOptions::new().profile(Level::Kernels));
+            .with_options(RunOptions::new().profile(Level::Kernels));
         let ran = Counter::default();
         let result = run_as!(mode, runtime, |to| {
             let kernels = Mixed::new().matrix("sound", (), |_, ()| {});
@@ -104,7 +104,8 @@ fn a_kernel_that_panics_on_a_core_fails_its_task_like_any_other() {
 #[test]
 fn cancelling_skips_what_has_not_been_posted() {
     let (token, ran) = (CancelToken::new(), Counter::default());
-    let runtime = with_chip(Chip::new(1), 1).with(RunOptions::new().cancel_token(token.clone()));
+    let runtime =
+        with_chip(Chip::new(1), 1).with_options(RunOptions::new().cancel_token(token.clone()));
     let cancel = |_, ()| (token.cancel(), ran.bump()).1;
     let result = run_graph(&runtime, |g| {
         g.spread(matrix("many"), 1000, (), cancel).map(drop)
@@ -120,7 +121,7 @@ fn a_core_that_never_answers_is_named_and_the_trace_is_saved() {
     let chip = Chip::new(2)
         .dead_core(4)
         .handshake_limit(Duration::from_millis(100));
-    let runtime = with_chip(chip, 1).with(RunOptions::new().trace_file(&path));
+    let runtime = with_chip(chip, 1).with_options(RunOptions::new().trace_file(&path));
     for mode in MODES {
         let result = run_as!(mode, runtime, |to| empty_tasks(to, 1));
         let error = assert_error(result, ErrorKind::Device, "core 4 (cluster 1)");
@@ -146,7 +147,7 @@ fn a_hung_closure_is_reported_and_waited_for() {
                 drop(report.send(stall.clone()))
             });
         let (runtime, latch) = (
-            with_chip(Chip::new(1), control_threads).with(options),
+            with_chip(Chip::new(1), control_threads).with_options(options),
             Latch::new(1),
         );
         let result = thread::scope(|scope| {
@@ -192,11 +193,11 @@ fn a_time_limit_leaves_an_owned_kernel_behind() {
             Ok(())
         });
         let options = RunOptions::new().profile(Level::Kernels);
-        let runtime = with_chip(Chip::new(1), control_threads).with(options.clone());
+        let runtime = with_chip(Chip::new(1), control_threads).with_options(options.clone());
         let mut data = [0u32; 4];
         let result = run_as!(
             mode,
-            runtime.with(options.time_limit(Duration::from_millis(300))),
+            runtime.with_options(options.time_limit(Duration::from_millis(300))),
             |to| {
                 let data = to.lend(&mut data);
                 to.task(vector("first"), data.write(), |mut data| data.fill(1))?;
@@ -272,8 +273,8 @@ fn a_port_that_panics_under_a_wait_aborts() {
 #[test]
 fn a_run_inside_a_loaded_kernel_does_not_wait_for_the_chip() {
     let limit = RunOptions::new().time_limit(Duration::from_secs(20));
-    let runtime = with_chip(Chip::new(1), 1).with(limit);
-    let inner = runtime.with(RunOptions::new());
+    let runtime = with_chip(Chip::new(1), 1).with_options(limit);
+    let inner = runtime.with_options(RunOptions::new());
     let kernel = Kernel::new(CoreType::Vector, move |_, _| {
         assert_error(
             inner.stream(|s| empty_tasks(s, 1)),

@@ -80,7 +80,7 @@ impl GpuPort<'_> {
         else {
             unreachable!("the program has checked them");
         };
-        let key = |tensor: &TensorParam| (tensor.tensor(), tensor.as_ptr().addr());
+        let key = |tensor: &TensorParam| (tensor.tensor_id(), tensor.as_ptr().addr());
         let is_good =
             |version| version == from.version() || self.gpu.flaw == Some(Flaw::IgnoresVersions);
         if !self
@@ -88,7 +88,7 @@ impl GpuPort<'_> {
             .get(&key(from))
             .is_some_and(|(version, _)| is_good(*version))
         {
-            let mut copy = vec![0; from.bytes() / 4];
+            let mut copy = vec![0; from.byte_len() / 4];
             job.read(0, bytemuck::cast_slice_mut(&mut copy));
             self.staged.insert(key(from), (from.version(), copy));
             self.gpu.stagings.bump();
@@ -224,7 +224,7 @@ fn what_the_orchestrator_changes_is_staged_again() {
         s.wait(x.write())?.fill(10);
         s.call("add", add()).map(drop)
     });
-    assert_eq!((run.unwrap().tasks(), y), (2, [11]));
+    assert_eq!((run.unwrap().task_count(), y), (2, [11]));
 }
 
 #[test]
@@ -240,7 +240,7 @@ fn a_device_of_programs_refuses_closures_and_a_program_its_arguments() {
         );
         Ok(())
     });
-    assert_eq!(run.unwrap().tasks(), 0);
+    assert_eq!(run.unwrap().task_count(), 0);
 }
 
 #[test]

@@ -17,7 +17,7 @@ use crate::support::*;
 const BUFFER: u64 = 1024;
 
 fn profiled(chip: Chip, control_threads: usize, level: Level) -> Runtime {
-    with_chip(chip, control_threads).with(RunOptions::new().profile(level))
+    with_chip(chip, control_threads).with_options(RunOptions::new().profile(level))
 }
 
 /// Runs empty tasks on the one matrix core, and checks that each has one record.
@@ -99,7 +99,7 @@ fn a_clock_of_another_rate_and_origin_maps_to_the_hosts() {
             in_memory.clone(),
             in_memory.trace_file(folder.path().join("t.lane")),
         ] {
-            let run = run_graph(&runtime.with(options), |g| {
+            let run = run_graph(&runtime.with_options(options), |g| {
                 let mut last = None;
                 for place in [CoreType::Cpu, CoreType::Vector].repeat(3) {
                     let task = Task::new("nap").on(place).after(last.as_slice());
@@ -173,7 +173,8 @@ fn a_starved_core_counts_its_drops_and_resumes() {
     // Nobody reads the pipe at first, so the collector holds on to the few buffers that there are.
     let (mut reader, writer) = std::io::pipe().unwrap();
     let options = RunOptions::new().trace_file(format!("/dev/fd/{}", writer.as_raw_fd()));
-    let runtime = with_chip(Chip::new(1), 1).with(options.trace_memory(3 * 32 * BUFFER as usize));
+    let runtime =
+        with_chip(Chip::new(1), 1).with_options(options.trace_memory(3 * 32 * BUFFER as usize));
     let (starved, bytes_read, mut file) = (Latch::new(1), AtomicUsize::new(0), Vec::new());
     let tasks = thread::scope(|scope| {
         scope.spawn(|| {
@@ -198,7 +199,7 @@ fn a_starved_core_counts_its_drops_and_resumes() {
             Ok(())
         });
         drop(writer);
-        run.unwrap().tasks()
+        run.unwrap().task_count()
     });
     let trace = Trace::from_reader(&*file).unwrap();
     let counts = reconciled(&trace);

@@ -57,7 +57,7 @@ fn all_cores_of_24_clusters_work_at_once() {
 #[test]
 fn a_mixed_task_has_one_cluster_and_three_kernel_ids() {
     let options = RunOptions::new().profile(Level::Kernels).dependencies(true);
-    let runtime = with_chip(Chip::new(3), 1).with(options);
+    let runtime = with_chip(Chip::new(3), 1).with_options(options);
     for mode in MODES {
         let latch = Latch::new(3);
         let run = run_as!(mode, runtime, |to| {
@@ -191,7 +191,8 @@ fn single_tasks_do_not_starve_a_mixed_one() {
 
 #[test]
 fn the_next_task_is_posted_while_one_runs_and_a_third_is_not() {
-    let runtime = with_chip(Chip::new(1), 0).with(RunOptions::new().profile(Level::Dispatch));
+    let runtime =
+        with_chip(Chip::new(1), 0).with_options(RunOptions::new().profile(Level::Dispatch));
     let latch = Latch::new(1);
     let run = runtime.stream(|s| {
         // The core's first mail of a run takes up a place of its own.

@@ -54,7 +54,7 @@ fn check_programs(
             .heap_limit(program.heap_needed())
             .profile(Level::try_from(rng.u8(0..=4)).unwrap())
             .dependencies(true);
-        let (runtime, program) = (threads.with(options), Arc::new(program));
+        let (runtime, program) = (threads.with_options(options), Arc::new(program));
         let checked = catch_unwind(AssertUnwindSafe(|| match rng.u8(..4) {
             0 => {
                 let program = program.clone();

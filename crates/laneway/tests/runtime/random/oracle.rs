@@ -106,7 +106,7 @@ impl Oracle<'_> {
         let error = self.observed.result.as_ref().err();
         error.inspect(|error| assert_eq!(error.kind(), ErrorKind::TaskFailed, "{error}"));
         let failures = error.map_or(&[][..], Error::failures).iter();
-        let named = failures.map(|failure| (failure.token(), failure.message().to_owned()));
+        let named = failures.map(|failure| (failure.task().token(), failure.message().to_owned()));
         let failed = self.tasks().filter(|&(job, _)| self.failed(job));
         let expected = failed.map(|(job, _)| (self.task_of(job).token(), job.to_string()));
         assert_eq!(BTreeSet::from_iter(named), BTreeSet::from_iter(expected));
@@ -208,7 +208,7 @@ impl Oracle<'_> {
     }
 
     fn the_trace_has_every_task(&self, run: &Run) {
-        assert_eq!(self.analysis.tasks().len() as u64, run.tasks());
+        assert_eq!(self.analysis.tasks().len() as u64, run.task_count());
         for (id, job) in self.tasks() {
             let task = self.task_of(id);
             let parts = self.job_of.iter().filter(|&&job| job == Some(id));

@@ -34,7 +34,7 @@ fn a_failure_ends_its_loop_and_cancels_only_what_follows_it() {
             ErrorKind::TaskFailed,
             "\"inner\" (kernel `count`) failed",
         );
-        assert_eq!(error.failures()[0].token(), (255 << 32) + 4);
+        assert_eq!(error.failures()[0].task().token(), (255 << 32) + 4);
         assert_eq!((passes, bystander, followers.get()), (3, 5, 0));
     }
 }
@@ -75,7 +75,7 @@ fn cancelling_ends_an_endless_loop() {
             )
             .map(drop)
         });
-        assert!(result.unwrap_err().is_cancelled());
+        assert_eq!(result.unwrap_err().kind(), ErrorKind::Cancelled);
     }
 }
 
@@ -93,7 +93,7 @@ fn a_subgraph_runs_in_parallel_and_beside_other_tasks() {
             to.replay("pair", &pair)?;
             to.task("meet", (), meet).map(drop)
         });
-        assert_eq!(run.unwrap().tasks(), 5);
+        assert_eq!(run.unwrap().task_count(), 5);
     }
 }
 
@@ -170,7 +170,10 @@ fn a_large_subgraph_and_one_after_it_run_whole() {
             .take(4)
             .try_for_each(|subgraph| s.replay("count", subgraph).map(drop))
     });
-    assert_eq!((run.unwrap().tasks(), large, small), (18_012, 18_000, 4));
+    assert_eq!(
+        (run.unwrap().task_count(), large, small),
+        (18_012, 18_000, 4)
+    );
 }
 
 #[test]

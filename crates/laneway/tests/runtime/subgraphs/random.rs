@@ -245,7 +245,7 @@ fn nests_equal_their_interpretation() {
             .profile(Level::Dispatch)
             .dependencies(true)
             .ring_size(threads.workers());
-        let runtime = threads.with(options);
+        let runtime = threads.with_options(options);
         for (seed, mode) in seeds(120).zip(MODES.into_iter().cycle()) {
             let (steps, mut x, expected) = program(seed);
             let run = run_as!(mode, runtime, |to| {
@@ -259,7 +259,11 @@ fn nests_equal_their_interpretation() {
             let trace = run.trace().unwrap();
             assert_eq!(reconciled(&trace).dropped, 0);
             let analysis = trace.analyze();
-            assert_eq!(analysis.tasks().len() as u64, run.tasks(), "seed {seed}");
+            assert_eq!(
+                analysis.tasks().len() as u64,
+                run.task_count(),
+                "seed {seed}"
+            );
             for edge in analysis.edges() {
                 let (from, to) = (analysis.task(edge.from), analysis.task(edge.to));
                 assert!(

@@ -91,7 +91,10 @@ fn a_slow_task_anywhere_leaves_every_task_run_once_a_pass_and_recorded() {
             run.trace().unwrap(),
             (tasks as u64 + 1) * u64::from(PASSES) + 2,
         );
-        assert_eq!((run.tasks(), reconciled(&trace).collected), (total, total));
+        assert_eq!(
+            (run.task_count(), reconciled(&trace).collected),
+            (total, total)
+        );
         let analysis = trace.analyze();
         assert_eq!(
             analysis.tasks().count() as u64,

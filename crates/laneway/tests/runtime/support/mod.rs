@@ -22,7 +22,7 @@ pub fn runtime(workers: usize) -> Runtime {
 }
 
 pub fn runtime_with(workers: usize, options: RunOptions) -> Runtime {
-    runtime(workers).with(options)
+    runtime(workers).with_options(options)
 }
 
 /// The seeds of a random test: so many, unless `SEEDS` is set.

@@ -4,9 +4,9 @@
 pub type KernelError = Box<dyn std::error::Error + Send + Sync>;
 
 /// What a kernel may return: `()`, or `Result<(), KernelError>`.
-pub trait Outcome: sealed::IntoResult {}
+pub trait KernelOutput: sealed::IntoResult {}
 
-impl<T: sealed::IntoResult> Outcome for T {}
+impl<T: sealed::IntoResult> KernelOutput for T {}
 
 mod sealed {
     use super::KernelError;
