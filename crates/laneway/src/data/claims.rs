@@ -71,7 +71,7 @@ impl Claim {
     }
 
     #[inline(always)]
-    fn clashes(&self, other: &Self) -> bool {
+    pub fn clashes(&self, other: &Self) -> bool {
         self.buffer == other.buffer
             && (self.writes() || other.writes())
             && self

@@ -25,7 +25,7 @@ pub enum Portion {
 }
 
 impl Portion {
-    pub(crate) const WHOLE: Self = Self::Block(Block { index: 0, count: 1 });
+    pub(crate) const WHOLE: Self = Self::Block(Block::ONLY);
 }
 
 /// The pieces that an argument comes in.

@@ -14,6 +14,8 @@ pub struct Block {
 }
 
 impl Block {
+    pub(crate) const ONLY: Self = Self { index: 0, count: 1 };
+
     /// This block's number, from zero.
     #[inline]
     pub fn index(self) -> usize {

@@ -6,7 +6,7 @@ use crate::device::{Call, Stations};
 use crate::sync::abort_on_panic;
 use crate::task::KernelNames;
 use crate::work::{Class, Draft, Work};
-use crate::{Error, Task, TaskId};
+use crate::{CoreType, Error, Task, TaskId};
 
 #[derive(Default)]
 pub(super) struct Works {
@@ -129,7 +129,9 @@ impl<'env> GraphBuilder<'env> {
     /// Adds those that are due: all or none, since a member may not run without its merge.
     fn add_merges(&mut self) -> Result<(), Error> {
         self.check_room(self.groups.due())?;
-        while let Some((name, mut draft)) = self.groups.next_due() {
+        while let Some((name, merge)) = self.groups.next_due() {
+            // As a work, it hears when it is cancelled, and can clear up for the next run.
+            let mut draft = Draft::of(CoreType::Cpu, 1, merge);
             let claims = std::mem::take(&mut self.claims);
             abort_on_panic(|| {
                 let claimed = draft.claim(&mut self.claims, &self.graph.buffers);

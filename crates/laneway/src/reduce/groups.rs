@@ -8,11 +8,10 @@ use laneway_trace::AccessMode;
 
 use super::Reducing;
 use super::argument::CopiesAt;
-use crate::CoreType;
 use crate::data::{Buffers, Claim, Layout, Leaf};
 use crate::infer::{Fate, Inference, deduplicate};
 use crate::task::TaskRef;
-use crate::work::{Body, Draft};
+use crate::work::Body;
 
 /// Past this many the oldest is merged, which keeps a stream's memory flat.
 const MOST_OPEN: usize = 4096;
@@ -36,6 +35,8 @@ pub struct Group {
 #[derive(Default)]
 struct Places {
     count: usize,
+    /// Until there is a second, the one. That is the usual case, and not worth a map.
+    first: Option<(u64, Claim)>,
     /// Each as a reader of its region in buffer 0, so that it can be found from any that overlaps.
     regions: Inference,
 }
@@ -109,6 +110,9 @@ impl Groups {
     pub fn close_buffer(&mut self, buffer: u32) {
         let mut groups = Vec::new();
         if let Some(places) = self.places.get_mut(&buffer) {
+            if let Some((first, _)) = places.first {
+                return self.close(first);
+            }
             places.regions.close(0, &mut groups);
         }
         groups.sort_unstable();
@@ -119,13 +123,13 @@ impl Groups {
         self.close_oldest(0);
     }
 
-    /// The kernel's name and the draft of a merge, which must now be submitted.
-    pub fn next_due<'env>(&mut self) -> Option<(String, Draft<'env>)> {
+    /// The kernel's name and the body of a merge, which must now be submitted.
+    pub fn next_due(&mut self) -> Option<(String, Box<dyn Body>)> {
         let Some(Group { name, merge, .. }) = self.due.pop_front() else {
             self.has_any = !self.open.is_empty();
             return None;
         };
-        Some((name, Draft::of(CoreType::Cpu, 1, merge)))
+        Some((name, merge))
     }
 
     /// How many merges are due.
@@ -173,7 +177,15 @@ impl Groups {
         let number = self.founded;
         self.founded += 1;
         self.open.insert(number, (claim.buffer, group));
-        self.places.entry(claim.buffer).or_default().count += 1;
+        let places = self.places.entry(claim.buffer).or_default();
+        places.count += 1;
+        if places.count == 1 {
+            places.first = Some((number, *claim));
+            return number;
+        }
+        if let Some((first, its_claim)) = places.first.take() {
+            self.note(first, &its_claim, AccessMode::Read);
+        }
         if is_alone {
             self.wipe(claim);
         }
@@ -199,10 +211,14 @@ impl Groups {
 
     /// The groups that share an element with `claim`, oldest first. Some may have been closed.
     fn overlapping(&mut self, claim: &Claim) -> Vec<u64> {
-        let mut groups = Vec::new();
-        if let Some(Places { regions, .. }) = self.places.get_mut(&claim.buffer) {
-            regions.conflicts(&[local(claim, AccessMode::Write)], &mut groups);
+        let Some(Places { first, regions, .. }) = self.places.get_mut(&claim.buffer) else {
+            return Vec::new();
+        };
+        if let Some((number, its_claim)) = first {
+            return Vec::from_iter(its_claim.clashes(claim).then_some(*number));
         }
+        let mut groups = Vec::new();
+        regions.conflicts(&[local(claim, AccessMode::Write)], &mut groups);
         deduplicate(&mut groups);
         groups.sort_unstable();
         let numbers = groups.into_iter().map(|group| group.token);

@@ -3,8 +3,8 @@
 use super::Stream;
 use crate::data::Leaf;
 use crate::sync::abort_on_panic;
-use crate::work::{Draft, ROUTED, Work};
-use crate::{Error, Task, TaskId};
+use crate::work::{Draft, ROUTED};
+use crate::{Block, Error, Task, TaskId};
 
 impl<'env> Stream<'_, 'env> {
     pub(super) fn submit_draft(
@@ -21,15 +21,25 @@ impl<'env> Stream<'_, 'env> {
             // SAFETY: the claims are the draft's.
             unsafe { self.admit_to_groups(task.kernel, |visit| draft.leaves(visit)) };
         }
-        // SAFETY: `launch_work` orders the task by its claims, and it ends within the run.
+        // SAFETY: `launch` orders the task by its claims, and it ends within the run.
         let work = unsafe { draft.accept(&task, &self.claims, &self.buffers, &mut self.kernels) };
         let work = work.map_err(refuse)?;
         if !work.or_cpu {
             let stations = &self.worker.run.stations;
             stations.require(work.class).map_err(refuse)?;
         }
-        // SAFETY: the claims are still the work's.
-        Ok(unsafe { self.launch_work(task, work) })
+        let (name, priority) = (self.kernels.id(task.kernel), ROUTED);
+        // A slot that is claimed and not launched would never end.
+        abort_on_panic(|| {
+            let (new, slot) = self.claim_slot();
+            // SAFETY: the slot is free, and then it has just been filled.
+            unsafe {
+                slot.fill_with_work(new.token, name, work);
+                self.launch(&Task { priority, ..task }, new, slot, name);
+            }
+            self.worker.feed_devices();
+            Ok(TaskId::new(new, self.buffers.owner))
+        })
     }
 
     /// Submits the merges that the task at hand must follow, and has it join its groups.
@@ -58,35 +68,19 @@ impl<'env> Stream<'_, 'env> {
     /// Submits those that are due, even in a run that has stopped: dropping one sooner would take
     /// the copies from under its members.
     pub(super) fn submit_merges(&mut self) {
-        while let Some((name, mut draft)) = self.groups.next_due() {
-            let (task, claims) = (Task::new(&name), std::mem::take(&mut self.claims));
+        while let Some((name, mut merge)) = self.groups.next_due() {
+            let claims = std::mem::take(&mut self.claims);
             abort_on_panic(|| {
-                let claimed = draft.claim(&mut self.claims, &self.buffers);
-                // SAFETY: as for any draft, and `launch_work` follows at once.
-                let work = claimed.and_then(|()| unsafe {
-                    draft.accept(&task, &self.claims, &self.buffers, &mut self.kernels)
-                });
-                // SAFETY: the claims are the work's.
-                unsafe { self.launch_work(task, work.expect("its members were accepted")) };
+                let target = merge.arguments();
+                let claimed = target.claim(&mut self.claims, &self.buffers);
+                let located = claimed.and_then(|()| target.locate(&self.buffers, 1));
+                located.expect("its members were accepted");
+                // SAFETY: the task's one call has what the claims cover.
+                let body = move || unsafe { merge.run(Block::ONLY) };
+                // SAFETY: as above, and the type of the elements lives for `'env`.
+                unsafe { self.launch_body(&Task::new(&name), body) };
             });
             self.claims = claims;
         }
-    }
-
-    /// # Safety
-    /// `self.claims` are the work's.
-    unsafe fn launch_work(&mut self, task: Task<'_>, work: Box<Work>) -> TaskId {
-        let (name, priority) = (self.kernels.id(task.kernel), ROUTED);
-        // A slot that is claimed and not launched would never end.
-        abort_on_panic(|| {
-            let (new, slot) = self.claim_slot();
-            // SAFETY: the slot is free, and then it has just been filled.
-            unsafe {
-                slot.fill_with_work(new.token, name, work);
-                self.launch(&Task { priority, ..task }, new, slot, name);
-            }
-            self.worker.feed_devices();
-            TaskId::new(new, self.buffers.owner)
-        })
     }
 }
