@@ -19,5 +19,5 @@ cargo run --locked --target $target -p laneway-cli -- demo vector --out "$CARGO_
 
 # Left out are the tests that start a compiler, or their own binary again: qemu runs one process.
 SEEDS=0..10 cargo test --locked --target $target -p laneway --lib --test runtime -- \
-  infer:: random:: failures:: graphs:: levels:: refusals:: scopes:: streams:: subgraphs:: views::
+  composition:: infer:: random:: failures:: graphs:: levels:: refusals:: scopes:: streams:: subgraphs:: views::
 cargo test --locked --target $target -p laneway-qpu --test emu -- --skip exec::
