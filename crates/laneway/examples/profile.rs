@@ -18,7 +18,7 @@ fn main() -> Result<(), Error> {
     let run = runtime.stream(|s| {
         let (frames, movie) = (s.lend(&mut frames), s.lend_value(&mut movie));
         s.name(&frames, "frames")?;
-        s.name(movie.as_ref(), "movie")?;
+        s.name(&movie, "movie")?;
         for i in 0..frames.dim() {
             let frame = frames.index_axis(0, i);
             s.task("render", frame.write(), move |mut frame| {

@@ -23,7 +23,7 @@ impl Runtime {
     ///     let job = runtime.spawn(move |runtime| {
     ///         runtime.stream(|s| {
     ///             let data = s.lend(&mut data);
-    ///             s.task("double", data.update(), |mut data| data *= 2).map(drop)
+    ///             s.task("double", data.update(), |mut data| data *= 2)
     ///         })?;
     ///         Ok(data)
     ///     });

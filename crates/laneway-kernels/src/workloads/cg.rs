@@ -118,9 +118,9 @@ impl ConjugateGradients {
             (energy, "energy"),
             (worst, "worst"),
         ] {
-            s.name(sum.as_ref(), name)?;
+            s.name(&sum, name)?;
         }
-        s.name(state.as_ref(), "state")?;
+        s.name(&state, "state")?;
 
         let iteration = |g: &mut GraphBuilder<'env>| {
             let args = (

@@ -19,7 +19,7 @@ use crate::{Error, ErrorKind};
 /// # let path = folder.path().join("last.lane");
 /// let recorder = FlightRecorder::new(&path, 16 << 20);
 /// let runtime = Runtime::new()?.with_options(RunOptions::new().flight_recorder(recorder.clone()));
-/// runtime.stream(|s| s.task("serve", (), |()| {}).map(drop))?;
+/// runtime.stream(|s| s.task("serve", (), |()| {}))?;
 /// assert!(!path.exists());
 ///
 /// recorder.save()?;
