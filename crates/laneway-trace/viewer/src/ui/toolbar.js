@@ -19,7 +19,7 @@ export function setUpToolbar(state) {
   document.title = title ? `${title} · laneway` : "laneway";
   byId("title").textContent = title || "laneway";
   byId("facts").textContent = [
-    ...(level === 0 && edges === null
+    ...(level === 0 && edges === null && tasks === 0
       ? ["nothing recorded"]
       : [formatDuration(wall), counted(tasks, "task")]),
     ...(edges === null ? [] : [counted(edges, "edge")]),
