@@ -64,11 +64,10 @@ impl<T> sealed::Items<Tile> for Tiles<T> {
         items: Range<usize>,
         mut call: impl FnMut(Tile, Portion) -> Result<(), KernelError>,
     ) -> Result<(), KernelError> {
-        let cols = self.ncols();
         items.into_iter().try_for_each(|item| {
-            let index = (item / cols, item % cols);
-            let tile = Tile::at(index, self.tile, self.matrix.dim());
-            call(tile, Portion::Tile(index))
+            let tile = self.nth(item);
+            let portion = Portion::Tile(tile.index);
+            call(tile, portion)
         })
     }
 }

@@ -83,14 +83,20 @@ impl<T> Tiles<T> {
 
     /// Every tile and where it lies, row by row.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (Tile, Tensor<T, Ix2>)> + Clone + use<T> {
-        let (tiles, (rows, cols)) = (*self, self.grid());
-        (0..rows * cols).map(move |position| {
-            let (i, j) = (position / cols, position % cols);
-            (
-                Tile::at((i, j), tiles.tile, tiles.matrix.dim()),
-                tiles.tile(i, j),
-            )
+        let tiles = *self;
+        (0..self.nrows() * self.ncols()).map(move |position| {
+            let at = tiles.nth(position);
+            let (i, j) = at.index;
+            (at, tiles.tile(i, j))
         })
+    }
+
+    /// Where the tile at `position` lies, counting row by row.
+    #[inline]
+    pub(super) fn nth(&self, position: usize) -> Tile {
+        let cols = self.ncols();
+        let index = (position / cols, position % cols);
+        Tile::at(index, self.tile, self.matrix.dim())
     }
 
     /// An argument of a loop over as many tiles, whose kernel reads one in each call.

@@ -9,7 +9,7 @@ use laneway_trace::AccessMode;
 use super::Reducing;
 use super::argument::CopiesAt;
 use crate::data::{Buffers, Claim, Layout, Leaf};
-use crate::infer::{Fate, Inference, deduplicate};
+use crate::infer::{Fate, Inference};
 use crate::task::TaskRef;
 use crate::work::Body;
 
@@ -219,8 +219,8 @@ impl Groups {
         }
         let mut groups = Vec::new();
         regions.conflicts(&[local(claim, AccessMode::Write)], &mut groups);
-        deduplicate(&mut groups);
         groups.sort_unstable();
+        groups.dedup();
         let numbers = groups.into_iter().map(|group| group.token);
         numbers.filter(|&number| number != NOBODY).collect()
     }

@@ -18,6 +18,12 @@ pub(crate) enum Fault {
 }
 
 impl Fault {
+    /// Calls the user's code, and tells how it went wrong if it did.
+    #[inline(always)]
+    pub fn catch(kernel: impl FnOnce() -> Result<(), KernelError>) -> Option<Self> {
+        Self::from_outcome(catch_unwind(AssertUnwindSafe(kernel)))
+    }
+
     #[inline(always)]
     pub fn from_outcome(outcome: std::thread::Result<Result<(), KernelError>>) -> Option<Self> {
         match outcome {

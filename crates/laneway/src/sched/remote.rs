@@ -1,7 +1,5 @@
 //! Ending tasks, and queueing the ones that follow, on a thread that has no seat.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use super::faults::drop_guarded;
 use super::{Execution, Fault, Ready, Retired, Tasks};
 use crate::sync::atomic::Ordering::{Relaxed, Release};
@@ -124,10 +122,10 @@ impl<T: Tasks> Execution<'_, T> {
     #[inline(always)]
     pub fn release_work(&self, task: &Ready) -> bool {
         // SAFETY: this is the one call for the `Ready`, since jobs do not go through it.
-        let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { self.tasks.call(task, true) }));
+        let fault = Fault::catch(|| unsafe { self.tasks.call(task, true) });
         let task = task.index();
         let fail = |fault| self.note_failed(task, self.tasks.kernel(task), fault);
-        Fault::from_outcome(outcome).map(fail).is_none()
+        fault.map(fail).is_none()
     }
 
     #[cold]

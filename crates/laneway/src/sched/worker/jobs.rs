@@ -6,7 +6,6 @@ use std::task::{Context, Poll};
 use laneway_trace::format::CoreRecord;
 
 use super::Worker;
-use crate::KernelError;
 use crate::profile::clock;
 use crate::sched::pace::Pace;
 use crate::sched::ranked::JobTicket;
@@ -102,7 +101,7 @@ impl<T: Tasks> Worker<'_, T> {
         }
         let (block, start) = (work.block((number / kernels) as u16), self.stamp());
         // SAFETY: as above.
-        let fault = attempt(|| unsafe { part.body.run(block) });
+        let fault = Fault::catch(|| unsafe { part.body.run(block) });
         self.conclude(job, block.index.into(), 0, start..self.stamp(), fault);
         Poll::Ready(())
     }
@@ -114,7 +113,7 @@ impl<T: Tasks> Worker<'_, T> {
         let waker = outside.begin_poll(job.token);
         let (mut context, mut poll) = (Context::from_waker(&waker), Poll::Ready(()));
         let start = self.stamp();
-        let fault = attempt(|| {
+        let fault = Fault::catch(|| {
             // SAFETY: the caller's promise.
             poll = unsafe { future.poll(&mut context) }?;
             Ok(())
@@ -151,7 +150,7 @@ impl<T: Tasks> Worker<'_, T> {
             }
             let count = chunk.len();
             // SAFETY: as above, and they were taken from the shares.
-            fault = attempt(|| unsafe { items.run_items(chunk) });
+            fault = Fault::catch(|| unsafe { items.run_items(chunk) });
             if pace.count(count) {
                 let before = std::mem::replace(&mut end, clock::now());
                 pace.observe(clock::nanos(end.saturating_sub(before)));
@@ -212,10 +211,6 @@ impl<T: Tasks> Worker<'_, T> {
             false => 0,
         }
     }
-}
-
-fn attempt(kernel: impl FnOnce() -> Result<(), KernelError>) -> Option<Fault> {
-    Fault::from_outcome(catch_unwind(AssertUnwindSafe(kernel)))
 }
 
 /// For a block that begins at `start`, in a job that `began` earlier.

@@ -1,7 +1,5 @@
 //! A worker's part in a loop that it runs [by itself](Solo).
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use super::Worker;
 use crate::graph::Solo;
 use crate::profile::clock;
@@ -25,8 +23,7 @@ impl<T: Tasks> Worker<'_, T> {
             pulse.beat(ended, Some(solo.index()));
             let (token, kernel) = (solo.token(), solo.kernel());
             // SAFETY: this is the one call in its turn.
-            let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { solo.call() }));
-            if let fault @ Some(_) = Fault::from_outcome(outcome) {
+            if let fault @ Some(_) = Fault::catch(|| unsafe { solo.call() }) {
                 desk.recorder
                     .kernel(token, kernel, start, clock::now(), true);
                 break fault;
