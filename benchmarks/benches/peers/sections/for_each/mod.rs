@@ -3,6 +3,7 @@
 mod loops;
 mod runners;
 
+use std::iter::zip;
 use std::panic::resume_unwind;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -25,8 +26,10 @@ const RUNNERS: [(&str, Runner); 6] = [
     ("32 chunks", Runner::Rayon(Form::Chunks(32))),
     ("512 chunks", Runner::Rayon(Form::Chunks(512))),
 ];
-/// The serial work in one sample.
-const SAMPLE: Duration = Duration::from_millis(20);
+/// The serial work in one sample. The host's speed changes within tens of milliseconds, so samples
+/// are short and many, and each is compared with those beside it.
+const SAMPLE: Duration = Duration::from_millis(3);
+const SAMPLES_PER_ROUND: usize = 6;
 
 pub fn even(options: &Options) -> Result<String> {
     on_own_thread(|| compare(options, loops::even(options)))
@@ -51,7 +54,7 @@ fn compare(options: &Options, loops: impl Iterator<Item = Loop>) -> Result<Strin
             .scaled((SAMPLE.as_secs_f64() * 1e6 / once) as usize)
             .max(3);
         let mut samples = RUNNERS.map(|_| Vec::new());
-        for round in 0..options.rounds {
+        for round in 0..options.rounds * SAMPLES_PER_ROUND {
             for turn in (0..RUNNERS.len()).map(|turn| (round + turn) % RUNNERS.len()) {
                 let (name, runner) = RUNNERS[turn];
                 let times = runners.time(runner, &each, runs);
@@ -62,9 +65,10 @@ fn compare(options: &Options, loops: impl Iterator<Item = Loop>) -> Result<Strin
                 thread::sleep(Duration::from_millis(1));
             }
         }
-        let times = samples.map(median);
-        let [_, ours, rayon @ ..] = times;
-        let ratios = [rayon[0], least(rayon)].map(|theirs| theirs / ours);
+        let [_, ours, rayon @ ..] = &samples;
+        let ratio = |theirs| median(zip(theirs, ours).map(|(theirs, ours)| theirs / ours));
+        let ratios = rayon.each_ref().map(ratio);
+        let (times, ratios) = (samples.map(median), [ratios[0], least(ratios)]);
         table.row(each.name, times.into_iter().chain(ratios));
     }
     let mean = |heading| geometric_mean(table.column(heading));
