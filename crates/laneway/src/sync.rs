@@ -1,5 +1,8 @@
 //! The one door to atomics, cells and locks, so that loom explores the code that ships.
 
+use std::mem::MaybeUninit;
+use std::ops::Deref;
+
 #[cfg(not(laneway_loom))]
 pub(crate) use std::sync::{Condvar, Mutex, MutexGuard, atomic};
 
@@ -22,6 +25,29 @@ impl<T> UnsafeCell<T> {
     #[inline(always)]
     pub fn with_mut<R>(&self, with: impl FnOnce(*mut T) -> R) -> R {
         with(self.0.get())
+    }
+}
+
+/// A value with cache lines to itself. `CachePadded` does that by alignment, which takes the
+/// allocator several times as long, so this is for what is made anew for each task.
+#[repr(C)]
+pub(crate) struct Apart<T>(Gap, T, Gap);
+
+type Gap = MaybeUninit<[u8; 64]>;
+
+impl<T> From<T> for Apart<T> {
+    #[inline]
+    fn from(value: T) -> Self {
+        Self(Gap::uninit(), value, Gap::uninit())
+    }
+}
+
+impl<T> Deref for Apart<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.1
     }
 }
 

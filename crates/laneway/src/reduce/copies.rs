@@ -9,11 +9,12 @@ use crossbeam_utils::CachePadded;
 use thread_local::ThreadLocal;
 
 use super::Reducer;
+use crate::sync::Apart;
 
 pub(super) struct Copies<T: Send, R> {
     pub reducer: Arc<R>,
     len: usize,
-    per_thread: ThreadLocal<CachePadded<Copy<T>>>,
+    per_thread: ThreadLocal<Apart<Copy<T>>>,
 }
 
 struct Copy<T> {

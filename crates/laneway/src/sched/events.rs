@@ -1,7 +1,7 @@
 //! What a run does about jobs that are set aside: for a hold, or for an outside event.
 
 use super::outside::Resume;
-use super::ranked::JobTicket;
+use super::tickets::JobTicket;
 use super::{Execution, Tasks};
 
 impl<T: Tasks> Execution<'_, T> {

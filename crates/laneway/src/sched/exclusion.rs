@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use smallvec::SmallVec;
 
-use super::ranked::JobTicket;
+use super::tickets::JobTicket;
 use crate::data::Region;
 use crate::sync::{Mutex, lock};
 

@@ -25,6 +25,7 @@ mod remote;
 mod shares;
 mod sleep;
 mod stall;
+mod tickets;
 mod watchdog;
 mod worker;
 

@@ -1,4 +1,4 @@
-//! loom models of the ready count, shared ranges, offers, sleep, exclusion and outside events.
+//! loom models of the ready count, shared ranges, offers, tickets, sleep, exclusion and outside events.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,8 +9,8 @@ use super::exclusion::{Exclusion, Hold};
 use super::offer::Offer;
 use super::outside::{Outside, Resume};
 use super::range::SharedRange;
-use super::ranked::JobTicket;
 use super::sleep::Sleep;
+use super::tickets::{Dispenser, JobTicket};
 use super::{Ready, ReadyCount};
 use crate::data::{Region, Span};
 use crate::sync::atomic::AtomicUsize;
@@ -106,6 +106,31 @@ fn each_item_of_a_loop_is_taken_once() {
             assert_eq!(taken, Vec::from_iter(0..items));
         });
     }
+}
+
+#[test]
+fn each_job_is_dispensed_once_and_sees_what_came_before_it() {
+    explore(3, || {
+        let shared = Arc::new((Dispenser::default(), [(); 2].map(|()| Plain::default())));
+        // Each thread offers a task, whose number is also its `skip`, and then takes any jobs.
+        let workers = [0, 1].map(|task: u32| {
+            let shared = shared.clone();
+            spawn(move || {
+                let (dispenser, inputs) = &*shared;
+                inputs[task as usize].set(1);
+                let refused = !dispenser.fill(task, 2, task == 1);
+                let mut jobs = Vec::from_iter((0..2).filter(|_| refused).map(|job| (task, job)));
+                while let Some(JobTicket { task, number, skip }) = dispenser.take() {
+                    assert_eq!((inputs[task as usize].get(), skip), (1, task == 1));
+                    jobs.push((task, number));
+                }
+                jobs
+            })
+        });
+        let mut jobs = join_all(workers).concat();
+        jobs.sort_unstable();
+        assert_eq!(jobs, [(0, 0), (0, 1), (1, 0), (1, 1)]);
+    });
 }
 
 /// Each of `sleepers` needs one piece of work. loom reports one that never wakes as a deadlock.

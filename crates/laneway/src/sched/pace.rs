@@ -2,8 +2,8 @@
 
 /// A chunk this long makes the cost of taking it a fraction of a percent.
 const CHUNK_NS: u64 = 16_000;
-/// Less than this is not worth sharing: handing it over would take as long.
-const CRUMB_NS: u64 = 1_000;
+/// Less than this is not worth sharing: moving it and its data to another core would take as long.
+const CRUMB_NS: u64 = 3_000;
 /// A few cheap items say little about the next, so chunks grow no faster than this.
 const GROWTH: u64 = 8;
 /// Nor do many, and a chunk that holds all the heavy ones cannot be shared. So a seat's items come
@@ -11,7 +11,8 @@ const GROWTH: u64 = 8;
 const FEWEST_CHUNKS: u32 = 64;
 /// Items that take less are lanes of vector code, and all alike.
 const LANE_NS: u64 = 1;
-/// Chunks that are shorter than a crumb are timed so many at a time.
+/// Chunks that are shorter than this are timed so many at a time.
+const BRIEF_NS: u64 = 1_000;
 const TIMED_TOGETHER: usize = 4;
 
 pub(super) struct Pace {
@@ -22,7 +23,7 @@ pub(super) struct Pace {
     cautious: u32,
     /// The items that have run since the last that were timed.
     untimed: usize,
-    /// Whether caution alone keeps its chunks shorter than a crumb.
+    /// Whether caution alone keeps its chunks brief.
     is_brief: bool,
 }
 
@@ -72,7 +73,7 @@ impl Pace {
             false => (items * time / nanos).max(1) as u32,
         };
         (self.chunk, self.crumb) = (within(CHUNK_NS), within(CRUMB_NS));
-        self.is_brief = self.crumb == self.cautious && nanos < TIMED_TOGETHER as u64 * CRUMB_NS;
+        self.is_brief = self.crumb == self.cautious && nanos < TIMED_TOGETHER as u64 * BRIEF_NS;
     }
 }
 

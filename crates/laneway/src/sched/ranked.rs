@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::Ready;
+use super::tickets::{Dispenser, JobTicket};
 use crate::sync::atomic::AtomicI32;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{Mutex, lock};
@@ -22,18 +23,11 @@ impl Entry {
     }
 }
 
-/// The right to one job of a task that has a [`Work`](crate::work::Work).
-pub(super) struct JobTicket {
-    pub task: u32,
-    /// For a future, which has one job, the polls so far.
-    pub number: u32,
-    /// Whether something that the task depends on was spoiled.
-    pub skip: bool,
-}
-
 // In `Ranked::outlook`, negated if the highest priority is negative.
 const A_TASK: i32 = 1;
 const A_JOB: i32 = 2;
+/// Added if it is positive.
+const RAISED: i32 = 4;
 
 /// Among equals, the lower token goes first.
 type Queue = BTreeMap<(i32, Reverse<u64>), Entry>;
@@ -42,27 +36,26 @@ type Queue = BTreeMap<(i32, Reverse<u64>), Entry>;
 pub(super) struct Ranked {
     /// What comes first, or zero if the queue is empty. It spares most looks the lock.
     outlook: AtomicI32,
+    /// The jobs of a task of default priority, which came when nothing else here was urgent.
+    dispenser: Dispenser,
     queue: Mutex<Queue>,
 }
 
 impl Ranked {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.outlook.load(Relaxed) == 0
+        self.outlook.load(Relaxed) == 0 && self.dispenser.is_empty()
     }
 
     /// Whether a task here comes before those in the workers' own queues.
     #[inline]
     pub fn is_urgent(&self) -> bool {
-        self.outlook.load(Relaxed) > 0
+        self.outlook.load(Relaxed) > 0 || !self.dispenser.is_empty()
     }
 
     pub fn len(&self) -> usize {
-        if self.is_empty() {
-            0
-        } else {
-            lock(&self.queue).len()
-        }
+        let queued = (self.outlook.load(Relaxed) != 0).then(|| lock(&self.queue).len());
+        queued.unwrap_or(0) + usize::from(!self.dispenser.is_empty())
     }
 
     #[cold]
@@ -73,6 +66,10 @@ impl Ranked {
     /// Queues a task that has been begun, to be taken as so many `jobs`.
     pub fn push_jobs(&self, task: Ready, jobs: u32, skip: bool, priority: i32, token: u64) {
         let (task, number) = (task.index(), 0);
+        let is_next = priority == 0 && self.outlook.load(Relaxed) <= 0;
+        if is_next && self.dispenser.fill(task, jobs, skip) {
+            return;
+        }
         let entry = Entry::Jobs(JobTicket { task, number, skip }, jobs);
         self.change(|queue| queue.insert((priority, Reverse(token)), entry));
     }
@@ -92,12 +89,16 @@ impl Ranked {
         });
     }
 
-    /// Takes the first task, if its priority is at least `lowest`. One that is to be taken as jobs
-    /// stays, and gives `Some(None)`.
+    /// Takes the first task, if its priority is at least `lowest`, which is not positive. One that is
+    /// to be taken as jobs stays, and gives `Some(None)`.
     #[cold]
     pub fn pop(&self, lowest: i32) -> Option<Option<Ready>> {
-        if self.outlook.load(Relaxed) == A_JOB {
+        let outlook = self.outlook.load(Relaxed);
+        if outlook & !RAISED == A_JOB || outlook < RAISED && !self.dispenser.is_empty() {
             return Some(None);
+        }
+        if outlook == 0 {
+            return None;
         }
         self.change(|queue| {
             let first = queue.last_entry().filter(|first| first.key().0 >= lowest)?;
@@ -111,7 +112,13 @@ impl Ranked {
 
     /// Takes a job of the first task, if it has jobs and its priority is at least `lowest`.
     pub fn pop_job(&self, lowest: i32) -> Option<JobTicket> {
-        if self.is_empty() {
+        let outlook = self.outlook.load(Relaxed);
+        if outlook < RAISED
+            && let Some(ticket) = self.dispenser.take()
+        {
+            return Some(ticket);
+        }
+        if outlook == 0 {
             return None;
         }
         self.change(|queue| {
@@ -136,9 +143,54 @@ impl Ranked {
                 Entry::Task(_) => A_TASK,
                 Entry::Jobs(..) => A_JOB,
             };
-            if *priority < 0 { -kind } else { kind }
+            match priority {
+                ..0 => -kind,
+                0 => kind,
+                1.. => kind + RAISED,
+            }
         });
         self.outlook.store(outlook, Relaxed);
         result
+    }
+}
+
+#[cfg(all(test, not(laneway_loom)))]
+mod tests {
+    use super::*;
+
+    /// Queues tasks of so many jobs and such priorities, and lists the jobs as they come out.
+    fn order(tasks: &[(u32, i32)]) -> Vec<(u32, u32)> {
+        let ranked = Ranked::default();
+        for (task, &(jobs, priority)) in (0..).zip(tasks) {
+            // SAFETY: nothing runs it.
+            let ready = unsafe { Ready::new(task) };
+            match jobs {
+                0 => ranked.push(ready, priority, task.into()),
+                _ => ranked.push_jobs(ready, jobs, false, priority, task.into()),
+            }
+        }
+        assert_eq!(ranked.len(), tasks.len());
+        let next = || match ranked.pop(i32::MIN)? {
+            Some(whole) => Some((whole.index(), 0)),
+            None => ranked.pop_job(i32::MIN).map(|job| (job.task, job.number)),
+        };
+        let order = std::iter::from_fn(next).collect();
+        assert!(ranked.is_empty());
+        order
+    }
+
+    #[test]
+    fn jobs_that_take_no_lock_keep_their_place() {
+        let tasks = [(1, -1), (2, 0), (1, 0), (1, 1), (0, 2), (0, -2)];
+        let expected = [(4, 0), (3, 0), (1, 0), (1, 1), (2, 0), (0, 0), (5, 0)];
+        assert_eq!(order(&tasks), expected);
+    }
+
+    #[test]
+    fn any_number_of_jobs_come_out_once_each() {
+        for jobs in [32_767, 32_768, 3 * 65_535] {
+            let expected = (0..jobs).map(|job| (0, job));
+            assert!(order(&[(jobs, 0)]).into_iter().eq(expected), "{jobs}");
+        }
     }
 }

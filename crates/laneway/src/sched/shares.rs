@@ -3,10 +3,9 @@
 use std::cell::UnsafeCell;
 use std::ops::Range;
 
-use crossbeam_utils::CachePadded;
-
 use super::pace::Pace;
 use super::range::SharedRange;
+use crate::sync::Apart;
 use crate::sync::atomic::AtomicU32;
 use crate::sync::atomic::Ordering::Relaxed;
 
@@ -15,7 +14,7 @@ pub(crate) struct Shares {
     /// How many items a position stands for, so that positions fit 32 bits.
     scale: usize,
     /// One per seat. A seat starts with the same items in every run, which its cache may still have.
-    ranges: UnsafeCell<Vec<CachePadded<SharedRange>>>,
+    ranges: UnsafeCell<Vec<Apart<SharedRange>>>,
     next_block: AtomicU32,
 }
 
@@ -48,7 +47,7 @@ impl Shares {
     pub(super) unsafe fn deal(&self, seats: usize) -> u32 {
         // SAFETY: so there are no jobs.
         let ranges = unsafe { &mut *self.ranges.get() };
-        ranges.resize_with(seats, CachePadded::default);
+        ranges.resize_with(seats, || SharedRange::default().into());
         let positions = self.items.div_ceil(self.scale) as u64;
         let start = |seat: usize| (positions * seat as u64).div_ceil(seats as u64) as u32;
         for (seat, range) in ranges.iter().enumerate() {

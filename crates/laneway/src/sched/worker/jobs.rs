@@ -8,7 +8,7 @@ use laneway_trace::format::CoreRecord;
 use super::Worker;
 use crate::profile::clock;
 use crate::sched::pace::Pace;
-use crate::sched::ranked::JobTicket;
+use crate::sched::tickets::JobTicket;
 use crate::sched::{Fault, Ready, Tasks};
 use crate::work::{Loop, Part, Resumable, Work};
 
@@ -26,25 +26,30 @@ struct Job<'w> {
 }
 
 impl<T: Tasks> Worker<'_, T> {
-    /// Runs jobs for as long as they are first in the shared queue, and tells whether there was one.
+    /// Runs jobs for as long as they are first in the shared queue. Returns `None` if there was none,
+    /// and otherwise the successor that it kept.
     #[inline(never)]
-    pub(super) fn run_jobs(&mut self, enough: &mut dyn FnMut() -> bool) -> bool {
-        let Some(mut job) = self.run.ranked.pop_job(i32::MIN) else {
-            return false;
-        };
+    pub(super) fn run_jobs(&mut self, enough: &mut dyn FnMut() -> bool) -> Option<Option<Ready>> {
+        let ranked = &self.run.ranked;
+        let mut job = ranked.pop_job(i32::MIN)?;
         self.desk.recorder.begin_stretch(|| 0);
-        loop {
-            self.run_job(job);
-            match (!enough()).then(|| self.run.ranked.pop_job(0)).flatten() {
-                Some(next) => job = next,
-                None => break,
+        let kept = loop {
+            let (successor, is_enough) = (self.run_job(job), enough());
+            if !is_enough && !ranked.is_urgent() {
+                break successor;
             }
-        }
+            successor.into_iter().for_each(|task| self.share(task));
+            match (!is_enough).then(|| ranked.pop_job(0)).flatten() {
+                Some(next) => job = next,
+                None => break None,
+            }
+        };
         self.end_stretch();
-        true
+        Some(kept)
     }
 
-    fn run_job(&mut self, mut ticket: JobTicket) {
+    /// Returns the successor that it kept, if the task has ended.
+    fn run_job(&mut self, mut ticket: JobTicket) -> Option<Ready> {
         let (run, task) = (self.run, ticket.task);
         // SAFETY: the ticket is the right to this job, which keeps the work alive until it ends.
         let (pointer, work) = unsafe { (run.tasks.work(task), &*run.tasks.work(task)) };
@@ -52,10 +57,9 @@ impl<T: Tasks> Worker<'_, T> {
         let is_exclusive = !work.holds.is_empty() && ticket.number == 0;
         if is_exclusive {
             let holds = work.holds.iter().copied().collect();
-            match run.exclusion.enter(ticket, holds, |next| run.requeue(next)) {
-                Some(admitted) => ticket = admitted,
-                None => return,
-            }
+            ticket = run
+                .exclusion
+                .enter(ticket, holds, |next| run.requeue(next))?;
         }
 
         self.seat.pulse.beat(self.desk.ended, Some(task));
@@ -69,14 +73,16 @@ impl<T: Tasks> Worker<'_, T> {
         if is_exclusive {
             run.exclusion.leave(task, |next| run.requeue(next));
         }
+        let mut successor = None;
         match is_pending {
             true => run.park(ticket, token),
             // SAFETY: this is the job's one end.
-            false => unsafe { self.end_job(task, pointer) },
+            false => successor = unsafe { self.end_job(task, pointer) },
         }
         if !skip {
             self.desk.recorder.finish(token);
         }
+        successor
     }
 
     /// # Safety
@@ -189,11 +195,9 @@ impl<T: Tasks> Worker<'_, T> {
 
     /// # Safety
     /// The job is ours, and has not been counted as ended.
-    unsafe fn end_job(&mut self, task: u32, work: *const Work) {
+    unsafe fn end_job(&mut self, task: u32, work: *const Work) -> Option<Ready> {
         // SAFETY: the caller's promise.
-        let Some(spoiled) = (unsafe { Work::end(work, 1) }) else {
-            return;
-        };
+        let spoiled = unsafe { Work::end(work, 1) }?;
         // SAFETY: whoever ends the last job has the task, and so its work.
         let (ready, body) = unsafe { (Ready::new(task), &(&*work).parts[0].body) };
         if spoiled {
@@ -201,8 +205,7 @@ impl<T: Tasks> Worker<'_, T> {
             std::mem::forget(catch_unwind(AssertUnwindSafe(|| body.abandon())));
         }
         let spoiled = !self.run.release_work(&ready) || spoiled;
-        let successor = self.complete(self.run.tasks, ready, spoiled);
-        successor.into_iter().for_each(|task| self.share(task));
+        self.complete(self.run.tasks, ready, spoiled)
     }
 
     fn stamp(&self) -> u64 {

@@ -82,12 +82,19 @@ impl<'a, T: Tasks> Worker<'a, T> {
     }
 
     fn work(&mut self, mut enough: impl FnMut() -> bool) -> bool {
-        let Some(task) = self.next(None).or_else(|| self.steal()) else {
-            if !self.run.ranked.is_empty() && self.run_jobs(&mut enough) {
-                return true;
+        let found = self.next(None).or_else(|| self.steal()).map(Some);
+        let has_jobs = found.is_none() && !self.run.ranked.is_empty();
+        let task = match if has_jobs {
+            self.run_jobs(&mut enough)
+        } else {
+            found
+        } {
+            Some(Some(task)) => task,
+            Some(None) => return true,
+            None => {
+                self.desk.recorder.enter(Phase::Idle, || 0);
+                return false;
             }
-            self.desk.recorder.enter(Phase::Idle, || 0);
-            return false;
         };
         let (desk, roots, ranked) = (&mut *self.desk, &self.seat.roots, &self.run.ranked);
         desk.recorder
