@@ -97,8 +97,13 @@ impl Claims {
     /// Replaces the claims with those of `args`, unless a task may not hold them.
     #[inline(always)]
     pub(crate) fn gather(&mut self, args: &impl Args, buffers: &Buffers) -> Result<(), Error> {
-        (self.len, self.arguments, self.through_last_write) = (0, 0, 0);
+        self.clear();
         args.claim(self, buffers)
+    }
+
+    #[inline(always)]
+    pub(crate) fn clear(&mut self) {
+        (self.len, self.arguments, self.through_last_write) = (0, 0, 0);
     }
 
     /// Replaces the claims with some that were accepted before, and do not clash.

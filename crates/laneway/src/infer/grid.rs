@@ -146,6 +146,16 @@ impl<const N: usize, V> Grid<N, V> {
         region: &Region<N>,
         mut keep: impl FnMut(&Region<N>, &mut V) -> bool,
     ) {
+        // Data that is always taken whole, as a value is, needs no search.
+        if let [only] = &mut self.entries[..] {
+            if !only.removed && only.region.overlaps(region) && !keep(&only.region, &mut only.value)
+            {
+                only.removed = true;
+                let bucket = self.bucket(self.cell(&self.entries[0].region));
+                self.buckets[bucket] = END;
+            }
+            return;
+        }
         let (mut low, mut high) = (self.cell(region), [0; N]);
         for axis in 0..N {
             low[axis] = low[axis].saturating_sub(self.overhang[axis].into());

@@ -164,7 +164,7 @@ impl Groups {
         }
         let number = own.unwrap_or_else(|| {
             // SAFETY: the front end drops its groups and tasks within `'env`.
-            let group = unsafe { argument.found_group(layout, format!("{kernel} (merge)")) };
+            let group = unsafe { argument.found_group(layout, [kernel, " (merge)"].concat()) };
             self.found(group, claim, is_alone)
         });
         let (_, group) = self.open.get_mut(&number).expect("it is open");

@@ -67,6 +67,8 @@ pub struct Stream<'run, 'env> {
     phases: Phases,
     // What is known of the task that is being submitted.
     claims: Claims,
+    /// Where its claims are while a merge goes first.
+    claims_aside: Claims,
     earlier: Vec<TaskRef>,
     unfinished: Vec<&'run Slot>,
     /// Both invariant: `'run` so that no two streams can be swapped, and `'env` so that nothing
@@ -120,6 +122,7 @@ pub(crate) fn run<'env>(
             is_observed: has_devices || launch.recording.is_some(),
             phases: Phases::of_orchestrator(launch.recording),
             claims: Claims::default(),
+            claims_aside: Claims::default(),
             earlier: Vec::new(),
             unfinished: Vec::new(),
             lifetimes: PhantomData,

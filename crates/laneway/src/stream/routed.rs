@@ -69,9 +69,10 @@ impl<'env> Stream<'_, 'env> {
     /// the copies from under its members.
     pub(super) fn submit_merges(&mut self) {
         while let Some((name, mut merge)) = self.groups.next_due() {
-            let claims = std::mem::take(&mut self.claims);
+            std::mem::swap(&mut self.claims, &mut self.claims_aside);
             abort_on_panic(|| {
                 let target = merge.arguments();
+                self.claims.clear();
                 let claimed = target.claim(&mut self.claims, &self.buffers);
                 let located = claimed.and_then(|()| target.locate(&self.buffers, 1));
                 located.expect("its members were accepted");
@@ -80,7 +81,7 @@ impl<'env> Stream<'_, 'env> {
                 // SAFETY: as above, and the type of the elements lives for `'env`.
                 unsafe { self.launch_body(&Task::new(&name), body) };
             });
-            self.claims = claims;
+            std::mem::swap(&mut self.claims, &mut self.claims_aside);
         }
     }
 }

@@ -89,7 +89,7 @@ impl<'env> Stream<'_, 'env> {
         let owner = self.buffers.owner;
         let users = Vec::from_iter(users.into_iter().map(|user| TaskId::new(user, owner)));
         let kept = self.kept.split_off(outer);
-        self.claims.set(std::iter::empty());
+        self.claims.clear();
         // SAFETY: the task has no views. Run or cancelled, it drops the memory after its users.
         unsafe {
             self.launch_body(&Task::new("(drop)").after(&users), move || {

@@ -61,9 +61,10 @@ impl<'run> Stream<'run, '_> {
     }
 
     fn wait_for_claims(&mut self) -> Result<(), Error> {
-        let mut producers = Vec::new();
-        self.inference.conflicts(self.claims.list(), &mut producers);
-        let all_succeeded = self.wait_for(producers);
+        self.earlier.clear();
+        self.inference
+            .conflicts(self.claims.list(), &mut self.earlier);
+        let all_succeeded = self.wait_for_earlier();
         if let Some(capture) = self.capture.as_mut().filter(|capture| capture.dependencies) {
             let now = clock::now_in_order();
             for claim in self.claims.list() {
@@ -87,16 +88,17 @@ impl<'run> Stream<'run, '_> {
         self.groups.close_all();
         self.submit_merges();
         self.hand_over_log(true);
-        self.wait_for(self.rings.occupants().collect());
+        self.earlier = self.rings.occupants().collect();
+        self.wait_for_earlier();
     }
 
-    /// Returns whether the tasks all succeeded.
-    fn wait_for(&mut self, mut tasks: Vec<TaskRef>) -> bool {
+    /// Waits for the tasks in `self.earlier`, and returns whether they all succeeded.
+    fn wait_for_earlier(&mut self) -> bool {
         let mut all_succeeded = true;
         let wait = self.begin_wait(Phase::WaitForData);
         // The latest first: by the time it ends most others have, so we are seldom woken for nothing.
-        tasks.sort_unstable();
-        for &task in tasks.iter().rev() {
+        self.earlier.sort_unstable();
+        while let Some(task) = self.earlier.pop() {
             let (slots, rings) = (self.slots, &self.rings);
             let has_ended = || rings.fate(task) != Fate::Pending;
             while !has_ended() {

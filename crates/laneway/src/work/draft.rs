@@ -137,7 +137,7 @@ impl<'env> Draft<'env> {
             });
             verdict?;
         }
-        claims.gather(&(), buffers)?;
+        claims.clear();
         for kernel in &mut self.kernels {
             kernel.body.arguments().claim(claims, buffers)?;
         }
