@@ -374,7 +374,8 @@ pub trait Submit<'env>: FrontEnd<'env> {
     /// ```
     ///
     /// # Errors
-    /// As for [`record`](Self::record) and [`task`](Self::task).
+    /// As for [`record`](Self::record) and [`task`](Self::task), or if one of `args` is
+    /// [reduced](Tensor::reduce).
     fn repeat<'a, A, F, B>(
         &mut self,
         task: impl Into<Task<'a>>,

@@ -29,6 +29,11 @@ where
     A: Args + 'env,
     F: for<'v> FnMut(ViewsOf<'v, A>) -> bool + Send + 'env,
 {
+    // Its merges would come after it, and the condition must be what ends a pass.
+    if A::REDUCES {
+        let message = "the condition of a `repeat` cannot reduce, but it can update";
+        return Err(task.refused(Error::new(ErrorKind::Unsupported, message)));
+    }
     let verdict = Verdict::default();
     let subgraph = record_with(host, Passes::Until(verdict.clone()), |inner| {
         body(inner)?;

@@ -380,3 +380,14 @@ fn a_destructor_that_panics_leaves_no_copy_for_the_next_run() {
     runtime.run(&mut graph).unwrap();
     assert_eq!(graph.value(&total).unwrap().len(), 2);
 }
+
+#[test]
+fn the_condition_of_a_repeat_cannot_reduce() {
+    for mode in MODES {
+        let result = run_as!(mode, runtime(1), |to| {
+            let total = to.own_value(0).reduce(Sum);
+            to.repeat("loop", |_| Ok(()), total, |_| true).map(drop)
+        });
+        assert_error(result, ErrorKind::Unsupported, "`repeat` cannot reduce");
+    }
+}
