@@ -9,6 +9,7 @@ use super::exclusion::{Exclusion, Hold};
 use super::offer::Offer;
 use super::outside::{Outside, Resume};
 use super::range::SharedRange;
+use super::ranked::Ranked;
 use super::sleep::Sleep;
 use super::tickets::{Dispenser, JobTicket};
 use super::{Ready, ReadyCount};
@@ -130,6 +131,26 @@ fn each_job_is_dispensed_once_and_sees_what_came_before_it() {
         let mut jobs = join_all(workers).concat();
         jobs.sort_unstable();
         assert_eq!(jobs, [(0, 0), (0, 1), (1, 0), (1, 1)]);
+    });
+}
+
+#[test]
+fn a_job_of_low_priority_does_not_overtake_those_in_the_dispenser() {
+    explore(3, || {
+        let ranked = Arc::new(Ranked::default());
+        for (task, priority) in [(0, 0), (1, 1), (2, -1)] {
+            // SAFETY: nothing runs it.
+            ranked.push_jobs(unsafe { Ready::new(task) }, 1, false, priority, task.into());
+        }
+        let workers = [(); 2].map(|()| {
+            let ranked = ranked.clone();
+            spawn(move || ranked.pop_job(i32::MIN).map(|job| job.task))
+        });
+        let taken = join_all(workers);
+        assert!(
+            taken.contains(&Some(1)) && !taken.contains(&Some(2)),
+            "{taken:?}"
+        );
     });
 }
 

@@ -8,8 +8,8 @@ use crate::sync::atomic::Ordering::Relaxed;
 
 /// The positions that one seat has yet to take.
 ///
-/// Each position is taken once, so a range that is not empty never comes back, and comparing it
-/// cannot be fooled. What they stand for was ready before they were dealt, so no ordering is needed.
+/// The word says all there is to say, so it does no harm if a stolen range comes back between a load
+/// and a swap. What positions stand for was ready before they were dealt, so no ordering is needed.
 #[derive(Default)]
 pub(super) struct SharedRange(AtomicU64);
 

@@ -2,12 +2,12 @@
 //! a thread without a seat has released.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, OccupiedEntry};
 
 use super::Ready;
 use super::tickets::{Dispenser, JobTicket};
-use crate::sync::atomic::AtomicI32;
 use crate::sync::atomic::Ordering::Relaxed;
+use crate::sync::atomic::{AtomicI32, AtomicU64};
 use crate::sync::{Mutex, lock};
 
 enum Entry {
@@ -26,11 +26,12 @@ impl Entry {
 // In `Ranked::outlook`, negated if the highest priority is negative.
 const A_TASK: i32 = 1;
 const A_JOB: i32 = 2;
-/// Added if it is positive.
+/// Added if it also comes before the dispenser's jobs.
 const RAISED: i32 = 4;
 
 /// Among equals, the lower token goes first.
-type Queue = BTreeMap<(i32, Reverse<u64>), Entry>;
+type Rank = (i32, Reverse<u64>);
+type Queue = BTreeMap<Rank, Entry>;
 
 #[derive(Default)]
 pub(super) struct Ranked {
@@ -38,6 +39,8 @@ pub(super) struct Ranked {
     outlook: AtomicI32,
     /// The jobs of a task of default priority, which came when nothing else here was urgent.
     dispenser: Dispenser,
+    /// That task's token. It may be out of date, which only changes the order among equals.
+    dispensed: AtomicU64,
     queue: Mutex<Queue>,
 }
 
@@ -68,7 +71,7 @@ impl Ranked {
         let (task, number) = (task.index(), 0);
         let is_next = priority == 0 && self.outlook.load(Relaxed) <= 0;
         if is_next && self.dispenser.fill(task, jobs, skip) {
-            return;
+            return self.dispensed.store(token, Relaxed);
         }
         let entry = Entry::Jobs(JobTicket { task, number, skip }, jobs);
         self.change(|queue| queue.insert((priority, Reverse(token)), entry));
@@ -101,7 +104,7 @@ impl Ranked {
             return None;
         }
         self.change(|queue| {
-            let first = queue.last_entry().filter(|first| first.key().0 >= lowest)?;
+            let first = self.first(queue, lowest)?;
             let whole = matches!(first.get(), Entry::Task(_)).then(|| first.remove());
             Some(match whole {
                 Some(Entry::Task(task)) => Some(task),
@@ -122,7 +125,7 @@ impl Ranked {
             return None;
         }
         self.change(|queue| {
-            let mut first = queue.last_entry().filter(|first| first.key().0 >= lowest)?;
+            let mut first = self.first(queue, lowest)?;
             let Entry::Jobs(next, jobs) = first.get_mut() else {
                 return None;
             };
@@ -135,20 +138,32 @@ impl Ranked {
         })
     }
 
+    /// The first entry, unless its priority is below `lowest`, or below that of the dispenser's jobs.
+    fn first<'q>(
+        &self,
+        queue: &'q mut Queue,
+        lowest: i32,
+    ) -> Option<OccupiedEntry<'q, Rank, Entry>> {
+        let lowest = if self.dispenser.is_empty() { lowest } else { 0 };
+        queue.last_entry().filter(|first| first.key().0 >= lowest)
+    }
+
     fn change<R>(&self, change: impl FnOnce(&mut Queue) -> R) -> R {
         let mut queue = lock(&self.queue);
         let result = change(&mut queue);
-        let outlook = queue.last_key_value().map_or(0, |((priority, _), first)| {
-            let kind = match first {
-                Entry::Task(_) => A_TASK,
-                Entry::Jobs(..) => A_JOB,
-            };
-            match priority {
-                ..0 => -kind,
-                0 => kind,
-                1.. => kind + RAISED,
-            }
-        });
+        let outlook = queue
+            .last_key_value()
+            .map_or(0, |(&(priority, Reverse(token)), first)| {
+                let kind = match first {
+                    Entry::Task(_) => A_TASK,
+                    Entry::Jobs(..) => A_JOB,
+                };
+                match priority {
+                    ..0 => -kind,
+                    0 if token >= self.dispensed.load(Relaxed) => kind,
+                    0.. => kind + RAISED,
+                }
+            });
         self.outlook.store(outlook, Relaxed);
         result
     }
@@ -158,10 +173,10 @@ impl Ranked {
 mod tests {
     use super::*;
 
-    /// Queues tasks of so many jobs and such priorities, and lists the jobs as they come out.
-    fn order(tasks: &[(u32, i32)]) -> Vec<(u32, u32)> {
+    /// Queues each task, with its number of jobs and its priority. Lists the jobs as they come out.
+    fn order(tasks: &[(u32, u32, i32)]) -> Vec<(u32, u32)> {
         let ranked = Ranked::default();
-        for (task, &(jobs, priority)) in (0..).zip(tasks) {
+        for &(task, jobs, priority) in tasks {
             // SAFETY: nothing runs it.
             let ready = unsafe { Ready::new(task) };
             match jobs {
@@ -181,16 +196,25 @@ mod tests {
 
     #[test]
     fn jobs_that_take_no_lock_keep_their_place() {
-        let tasks = [(1, -1), (2, 0), (1, 0), (1, 1), (0, 2), (0, -2)];
+        let tasks = [
+            (0, 1, -1),
+            (1, 2, 0),
+            (2, 1, 0),
+            (3, 1, 1),
+            (4, 0, 2),
+            (5, 0, -2),
+        ];
         let expected = [(4, 0), (3, 0), (1, 0), (1, 1), (2, 0), (0, 0), (5, 0)];
         assert_eq!(order(&tasks), expected);
+        let newest_first = [(2, 2, 0), (3, 1, 0), (1, 1, 0)];
+        assert_eq!(order(&newest_first), [(1, 0), (2, 0), (2, 1), (3, 0)]);
     }
 
     #[test]
     fn any_number_of_jobs_come_out_once_each() {
         for jobs in [32_767, 32_768, 3 * 65_535] {
             let expected = (0..jobs).map(|job| (0, job));
-            assert!(order(&[(jobs, 0)]).into_iter().eq(expected), "{jobs}");
+            assert!(order(&[(0, jobs, 0)]).into_iter().eq(expected), "{jobs}");
         }
     }
 }

@@ -35,7 +35,9 @@ impl<T: Tasks> Worker<'_, T> {
         self.desk.recorder.begin_stretch(|| 0);
         let kept = loop {
             let (successor, is_enough) = (self.run_job(job), enough());
-            if !is_enough && !ranked.is_urgent() {
+            // A lone worker has no thief, so its queued tasks would wait out a whole `repeat`.
+            let has_turn = self.run.seats.len() > 1 || self.desk.deque.is_empty();
+            if has_turn && !is_enough && !ranked.is_urgent() {
                 break successor;
             }
             successor.into_iter().for_each(|task| self.share(task));

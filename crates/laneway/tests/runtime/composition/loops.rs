@@ -179,3 +179,20 @@ fn arguments_that_do_not_divide_like_the_loop_are_refused() {
     assert_error(spread, shape, "6 blocks, but argument 1 has 2 x 3 tiles");
     assert!(builder.build().unwrap().is_empty());
 }
+
+#[test]
+fn a_lone_worker_runs_other_tasks_between_the_passes_of_a_repeat() {
+    let (passes, others) = (Counter::default(), Counter::default());
+    let run = runtime(1).stream(|s| {
+        let until = |()| others.get() > 0 || passes.get() == 100;
+        s.repeat(
+            "poll",
+            |g| g.for_each("pass", 0..1, (), |_, ()| passes.bump()),
+            (),
+            until,
+        )?;
+        s.task("other", (), |()| others.bump())
+    });
+    run.unwrap();
+    assert!(passes.get() < 100);
+}
