@@ -40,13 +40,13 @@ impl Cg {
         Self { solver, tolerance }
     }
 
-    /// The weighted residual, if it shows that `x` is a solution.
-    fn verify(&self, x: ArrayView1<f64>) -> Result<f64> {
-        let Residual { plain, weighted } = Residual::of(self.solver.a(), x);
+    /// The residual, if it shows that `x` is a solution.
+    fn verify(&self, x: ArrayView1<f64>) -> Result<Residual> {
+        let residual @ Residual { plain, weighted } = Residual::of(self.solver.a(), x);
         let iterations = self.solver.iterations();
         match self.solver.stop() {
-            _ if plain <= GOOD => Ok(weighted),
-            Some(Stop::Converged) if weighted <= self.tolerance => Ok(weighted),
+            _ if plain <= GOOD => Ok(residual),
+            Some(Stop::Converged) if weighted <= self.tolerance => Ok(residual),
             Some(Stop::Converged) if !x.iter().all(|x| x.is_finite()) => {
                 bail!("x is too large for f64")
             }
@@ -54,8 +54,9 @@ impl Cg {
                 bail!("the matrix is singular, or nearly so: A x is off by {plain:.1e}")
             }
             Some(Stop::OutOfIterations) => bail!(
-                "A x is still off by {plain:.1e} after {iterations} iterations; \
-                 the matrix is singular or ill-conditioned, or needs more --steps"
+                "A x is still off by {plain:.1e} after {}; \
+                 the matrix is singular or ill-conditioned, or needs more --steps",
+                self.iterations()
             ),
             _ => bail!(
                 "the matrix is not positive definite: iteration {iterations} found it \
@@ -63,9 +64,17 @@ impl Cg {
             ),
         }
     }
+
+    fn iterations(&self) -> String {
+        match self.solver.iterations() {
+            1 => "1 iteration".into(),
+            count => format!("{count} iterations"),
+        }
+    }
 }
 
 /// The largest element of `1 - A x`. Both are NaN if any element is.
+#[derive(Clone, Copy, Debug)]
 struct Residual {
     plain: f64,
     /// With less weight on the rows of larger scale, in which even the best `x` leaves more.
@@ -109,14 +118,15 @@ impl Demo for Cg {
     }
 
     fn check(&self) -> Result<String> {
-        let (residual, iterations) = (self.verify(self.solver.x())?, self.solver.iterations());
-        if residual > GOOD {
+        let Residual { plain, weighted } = self.verify(self.solver.x())?;
+        if weighted > GOOD {
             note!("warning: the matrix is ill-conditioned, and rounding has cost x some digits");
         }
-        let plural = if iterations == 1 { "" } else { "s" };
-        Ok(format!(
-            "A x equals 1 to {residual:.1e}, after {iterations} iteration{plural}"
-        ))
+        let mut finding = format!("A x equals 1 to {plain:.1e}, after {}", self.iterations());
+        if plain > GOOD.max(10.0 * weighted) {
+            finding += &format!("; to {weighted:.1e} with each row weighted by its scale");
+        }
+        Ok(finding)
     }
 }
 

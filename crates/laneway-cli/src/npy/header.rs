@@ -137,8 +137,9 @@ impl<'a> Cursor<'a> {
         let code = descr.trim_start_matches(['<', '>', '=', '|']);
         let is_int64 = code == "i8" && int64 == Int64::AsF64;
         let dtype = Dtype::from_code(code).or(is_int64.then_some(Dtype::F64)).with_context(|| {
+            let wide = if int64 == Int64::AsF64 { ", int64" } else { "" };
             format!(
-                "it holds {} ({descr:?}), and the types are float32, float64, int32 and uint32; \
+                "it holds {} ({descr:?}), and the types are float32, float64, int32{wide} and uint32; \
                  convert it with .astype()",
                 numpy_name(code)
             )

@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
 
-    /// Say why one task started when it did; ID is its task_id, or its name
+    /// Say why one task started when it did; ID is its task_id, its label, or its kernel's name
     #[arg(long, value_name = "ID")]
     task: Option<String>,
 
@@ -67,7 +67,11 @@ fn find_task<'a>(analysis: &'a Analysis<'a>, id: &str) -> Result<Task<'a>> {
     if let Some(task) = token.ok().and_then(|token| analysis.find_task(token)) {
         return Ok(task);
     }
-    let mut named = analysis.tasks().filter(|task| task.label() == Some(id));
+    let is_label = analysis.tasks().any(|task| task.label() == Some(id));
+    let mut named = analysis.tasks().filter(|task| match is_label {
+        true => task.label() == Some(id),
+        false => task.kernel_name() == id,
+    });
     let tokens = || analysis.tasks().map(Task::token);
     match (named.next(), named.next_back()) {
         (Some(task), None) => Ok(task),

@@ -179,6 +179,11 @@ fn a_report_as_json_and_as_text() {
     assert!(folder.text("report .").starts_with("4 tasks in "));
     assert!(
         folder
+            .text("report . --task fill")
+            .starts_with("task 0 (fill")
+    );
+    assert!(
+        folder
             .text("report . --task first")
             .starts_with("task 0 (fill, \"first\")")
     );
@@ -262,6 +267,7 @@ fn mistakes_are_explained() {
             "diff trace.lane notes.txt",
             "notes.txt: not a laneway trace",
         ),
+        (1, "report trace.lane --task step", "3 tasks are named"),
         (1, "report trace.lane --task 99", "ids run from 0 to 3"),
         (
             1,

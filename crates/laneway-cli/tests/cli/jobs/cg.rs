@@ -180,3 +180,11 @@ fn the_method_is_one_loop_and_each_iteration_has_its_own_tokens() {
     // Three loops, three merges and the condition; and the two ends of the whole.
     assert_eq!((tasks.len(), tokens.len()), (4 * 7 + 2, 4 * 7 + 2));
 }
+
+#[test]
+fn a_residual_that_is_small_only_when_weighted_is_called_so() {
+    let scale = |i: usize| 10_f64.powi(2 * i as i32);
+    let graded = with_matrix(8, |i, j| scale(i) * poisson(i, j) * scale(j));
+    assert!(graded.succeed(DEMO).contains("with each row weighted"));
+    assert!(!with_matrix(8, poisson).succeed(DEMO).contains("weighted"));
+}
