@@ -38,7 +38,6 @@ impl Turns {
         let mut taken = Vec::new();
         for task in analysis.tasks() {
             for &hold in holds.of(task.index()) {
-                // A future has its regions only during its first poll.
                 let first = task.spans().next();
                 taken.extend(first.map(|(_, span)| (hold, span.start, span.end, span.task)));
             }

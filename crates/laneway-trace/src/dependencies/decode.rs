@@ -6,7 +6,7 @@ use super::Region;
 use crate::AccessMode;
 use crate::format::log::{MAX_RANK, tag};
 
-/// One entry. The region of an `Access` or `Waited` is left in [`Decoder::region`].
+/// One entry. The region of an `Access`, `Hold` or `Waited` is left in [`Decoder::region`].
 pub(crate) enum Entry<'a> {
     Task {
         token: u64,
@@ -28,6 +28,11 @@ pub(crate) enum Entry<'a> {
         shape: Vec<u64>,
     },
     Access {
+        tensor: u32,
+        mode: AccessMode,
+    },
+    /// An access that implies no edges.
+    Hold {
         tensor: u32,
         mode: AccessMode,
     },
@@ -104,7 +109,11 @@ impl<'a> Decoder<'a> {
             },
             tag::TENSOR => self.tensor()?,
             tag::WAITED_FOR_ROOM => Entry::WaitedForRoom([self.ticks()?, self.ticks()?]),
-            tag::WAITED..0xc0 => {
+            tag::HOLD.. => {
+                let (tensor, mode) = self.access(tag)?;
+                Entry::Hold { tensor, mode }
+            }
+            tag::WAITED..tag::HOLD => {
                 let (tensor, mode) = self.access(tag)?;
                 Entry::Waited {
                     tensor,

@@ -91,7 +91,10 @@ impl Pass<'_> {
                     Entry::Edge { from, to } => {
                         self.explicit(self.tokens.get(from), self.tokens.get(to));
                     }
-                    Entry::Tensor { .. } | Entry::Attribute { .. } | Entry::WaitedForRoom(_) => {}
+                    Entry::Tensor { .. }
+                    | Entry::Attribute { .. }
+                    | Entry::Hold { .. }
+                    | Entry::WaitedForRoom(_) => {}
                 }
             }
         }

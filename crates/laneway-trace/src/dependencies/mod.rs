@@ -109,7 +109,7 @@ impl LoggedTask {
             loop {
                 match decoder.next()? {
                     Entry::Task { .. } => return None,
-                    Entry::Access { tensor, mode } => {
+                    Entry::Access { tensor, mode } | Entry::Hold { tensor, mode } => {
                         return Some(Access {
                             tensor,
                             mode,

@@ -73,7 +73,7 @@ impl<'a> Survey<'a> {
                         survey.tasks.push(LoggedTask { chunk, offset });
                         on_task(token, kernel_ids, submitted);
                     }
-                    Entry::Access { tensor, mode } => {
+                    Entry::Access { tensor, mode } | Entry::Hold { tensor, mode } => {
                         survey.commutes |= mode == AccessMode::Commute;
                         survey
                             .tensor_mut(tensor)

@@ -10,7 +10,7 @@ use crate::CoreType;
 
 pub(crate) const MAX_RANK: usize = 6;
 
-/// The tags. `ACCESS` and `WAITED` carry a mode in bits 3-5 and a rank in bits 0-2.
+/// The tags. `ACCESS`, `WAITED` and `HOLD` carry a mode in bits 3-5 and a rank in bits 0-2.
 pub(crate) mod tag {
     /// Plus 1 if a submission time follows, plus 2 if all three kernel slots do.
     pub const TASK: u8 = 0x00;
@@ -21,6 +21,7 @@ pub(crate) mod tag {
     pub const WAITED_FOR_ROOM: u8 = 0x08;
     pub const ACCESS: u8 = 0x40;
     pub const WAITED: u8 = 0x80;
+    pub const HOLD: u8 = 0xc0;
 }
 
 /// The keys of `ATTRIBUTE` entries.
@@ -125,6 +126,14 @@ impl DependencyLog {
         region: impl IntoIterator<Item = (usize, usize)>,
     ) {
         self.entry(tag::ACCESS, |entry| entry.region(tensor, mode, region));
+    }
+
+    /// The current task [commutes](AccessMode::Commute) on a region, and its edges are logged apart.
+    /// It takes turns with others there, but nothing is inferred.
+    pub fn hold(&mut self, tensor: u32, region: impl IntoIterator<Item = (usize, usize)>) {
+        self.entry(tag::HOLD, |entry| {
+            entry.region(tensor, AccessMode::Commute, region)
+        });
     }
 
     /// The current task runs after task `token`.

@@ -49,6 +49,7 @@ fn dependencies() -> [Vec<u8>; 2] {
     log.waited(1, AccessMode::Read, [(0, 1)], host(70));
     log.task(NESTED, [0, -1, -1], Some(host(70)));
     log.task(5, [0, -1, -1], None);
+    log.hold(1, [(8, 16)]);
     log.edge(3, 5);
     log.tensor(1, "c", &[16]);
     [first, log.take(Vec::new())]

@@ -323,9 +323,7 @@ impl<'a> Replay<'a> {
 
     /// Sets a gang aside if another task keeps it out.
     fn admit(&mut self, gang: Gang) -> Option<Gang> {
-        // A future has its regions only during its first poll.
-        let is_resumed = gang.place != Reverse(0);
-        let Some(exclusion) = self.exclusion.as_mut().filter(|_| !is_resumed) else {
+        let Some(exclusion) = &mut self.exclusion else {
             return Some(gang);
         };
         let mut retry = Vec::new();
