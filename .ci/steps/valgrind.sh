@@ -7,4 +7,4 @@ set -euo pipefail
 runner='["valgrind", "--quiet", "--error-exitcode=1", "--fair-sched=yes"]'
 SEEDS=0..8 cargo test -p laneway --test runtime --config "target.'cfg(all())'.runner = $runner" \
   -- lending:: scopes:: views:: composition::{reduce,values,events}:: \
-  random::streams_on_two random::graphs_on_two subgraphs::random::nests_follow --skip more_groups
+  random::streams_on_two random::graphs_on_two subgraphs::{freeing::,random::nests_follow} --skip more_groups

@@ -138,6 +138,8 @@ pub struct TaskName {
     pub(crate) kernel: String,
     pub(crate) token: u64,
     pub(crate) label: Option<String>,
+    /// The subgraphs that it is in, innermost first, each with its pass if it repeats.
+    pub(crate) within: Vec<(String, Option<u64>)>,
 }
 
 impl TaskName {
@@ -163,7 +165,14 @@ impl fmt::Display for TaskName {
         if let Some(label) = &self.label {
             write!(f, "{label:?} ")?;
         }
-        write!(f, "(kernel `{}`)", self.kernel)
+        write!(f, "(kernel `{}`", self.kernel)?;
+        for (subgraph, pass) in &self.within {
+            match pass {
+                Some(pass) => write!(f, ", in pass {pass} of `{subgraph}`")?,
+                None => write!(f, ", in `{subgraph}`")?,
+            }
+        }
+        f.write_str(")")
     }
 }
 

@@ -4,7 +4,7 @@ use ndarray::{Dimension, Ix0};
 
 use crate::data::{Buffers, Owned, Returned};
 use crate::device::Call;
-use crate::graph::Guests;
+use crate::graph::{Guests, Tenancy};
 use crate::task::Interner;
 use crate::work::{Class, Draft};
 use crate::{CoreType, Error, ErrorKind, Subgraph, Task, TaskId, Tensor, Value};
@@ -31,6 +31,9 @@ pub trait FrontEnd<'env> {
 
     /// Refuses a guest's task of this class, if it is known already that no core can run it.
     fn require(&self, class: Class) -> Result<(), Error>;
+
+    /// Hears of a subgraph that it has just been given.
+    fn house(&mut self, tenancy: Tenancy);
 
     /// Adds a gate and the task that follows it, named `end`, and returns the second. `first` is
     /// the task that decides whether the guest runs, which the gate follows in place of others.
@@ -59,11 +62,10 @@ pub(crate) unsafe fn produce<'env, S: FrontEnd<'env> + ?Sized, T: Send + 'env>(
     Ok(Value(unsafe { room.cast() }))
 }
 
-/// Refuses a task that returns a future, unless the workers may run it.
-pub(crate) fn require_workers(task: &Task<'_>) -> Result<(), Error> {
+/// Refuses a task for that `reason`, unless the workers may run it.
+pub(crate) fn require_workers(task: &Task<'_>, reason: &'static str) -> Result<(), Error> {
     if task.core_type == CoreType::Cpu || task.or_cpu {
         return Ok(());
     }
-    let message = "its kernel returns a future, which only the workers can poll";
-    Err(task.refused(Error::new(ErrorKind::Unsupported, message)))
+    Err(task.refused(Error::new(ErrorKind::Unsupported, reason)))
 }

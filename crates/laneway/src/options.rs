@@ -108,8 +108,8 @@ impl RunOptions {
         self
     }
 
-    /// Whether the first failure stops the run. By default it cancels only the tasks that depend on
-    /// the failed one.
+    /// Whether the first failure stops the run, be it a task's or the orchestrator's. By default it
+    /// cancels only the tasks that depend on the failed one.
     pub fn fail_fast(mut self, fail_fast: bool) -> Self {
         self.fail_fast = fail_fast;
         self

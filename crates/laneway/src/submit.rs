@@ -149,7 +149,8 @@ pub trait Submit<'env>: FrontEnd<'env> {
         T: Send + 'env,
     {
         let task = task.into();
-        front_end::require_workers(&task)?;
+        let reason = "its kernel returns a future, which only the workers can poll";
+        front_end::require_workers(&task, reason)?;
         let submit = |to: &mut Self, room| to.route(task, Draft::future(args, room, kernel));
         // SAFETY: the body succeeds only by filling the room.
         unsafe { front_end::produce(self, submit) }
@@ -289,8 +290,6 @@ pub trait Submit<'env>: FrontEnd<'env> {
     /// # Ok::<(), laneway::Error>(())
     /// ```
     ///
-    /// A subgraph is kept until the stream ends or the graph is dropped.
-    ///
     /// # Errors
     /// Those of `body`; a cycle; a task that [calls](Self::call) a device's program; or, in a
     /// stream, a task that no core can run.
@@ -336,25 +335,23 @@ pub trait Submit<'env>: FrontEnd<'env> {
     /// that its tasks touch, and is updated if any of them writes there. Uses of one subgraph run
     /// in turn. If one of its tasks fails, what depends on any part of it is cancelled.
     ///
+    /// A priority of `task` orders only the start. The tasks inside have their own, and their own cores.
+    ///
     /// # Errors
-    /// If the subgraph is another run's or graph's, or uses a temporary whose scope has closed.
+    /// If the subgraph is another run's or graph's, or uses a temporary whose scope has closed; or
+    /// if `task` is only [for a device](Task::on).
     fn replay<'a>(
         &mut self,
         task: impl Into<Task<'a>>,
         subgraph: &Subgraph,
     ) -> Result<TaskId, Error> {
-        let task = task.into();
-        self.gate(
-            Permit(()),
-            task,
-            &[task.kernel, " (end)"].concat(),
-            None,
-            subgraph,
-        )
+        graph::replay(self, task.into(), subgraph)
     }
 
-    /// Runs the tasks that `body` adds, and then `until` on views of `args`, over and over until
-    /// that returns `true`. The workers do this by themselves, as one [replayed](Self::replay) task.
+    /// Runs the tasks that `body` adds, and then `until`, over and over until that returns `true`.
+    /// The workers do this by themselves, as one [replayed](Self::replay) task.
+    ///
+    /// `body` returns the arguments of `until`, which may be values that its own tasks produce.
     ///
     /// ```
     /// use laneway::{Graph, Runtime, Submit};
@@ -364,9 +361,12 @@ pub trait Submit<'env>: FrontEnd<'env> {
     /// let handle = builder.lend_value(&mut x);
     /// builder.repeat(
     ///     "grow",
-    ///     |g| g.task("triple", handle.update(), |x| *x *= 3),
-    ///     handle.read(),
-    ///     |&x| x > 100,
+    ///     |g| {
+    ///         g.task("triple", handle.update(), |x| *x *= 3)?;
+    ///         let square = g.produce("square", handle.read(), |x| Ok(x * x))?;
+    ///         Ok(square.read())
+    ///     },
+    ///     |&square| square > 10_000,
     /// )?;
     /// Runtime::new()?.run(&mut builder.build()?)?;
     /// assert_eq!(x, 243);
@@ -374,33 +374,26 @@ pub trait Submit<'env>: FrontEnd<'env> {
     /// ```
     ///
     /// # Errors
-    /// As for [`record`](Self::record) and [`task`](Self::task), or if one of `args` is
-    /// [reduced](Tensor::reduce).
-    fn repeat<'a, A, F, B>(
+    /// As for [`record`](Self::record), [`replay`](Self::replay) and [`task`](Self::task), or if an
+    /// argument of `until` is [reduced](Tensor::reduce).
+    fn repeat<'a, A, F>(
         &mut self,
         task: impl Into<Task<'a>>,
-        body: impl FnOnce(&mut GraphBuilder<'env>) -> Result<B, Error>,
-        args: A,
+        body: impl FnOnce(&mut GraphBuilder<'env>) -> Result<A, Error>,
         until: F,
     ) -> Result<TaskId, Error>
     where
         A: Args + 'env,
         F: for<'v> FnMut(ViewsOf<'v, A>) -> bool + Send + 'env,
     {
-        graph::repeat(
-            self,
-            task.into(),
-            |inner| body(inner).map(drop),
-            args,
-            until,
-        )
+        graph::repeat(self, task.into(), body, until)
     }
 
     /// Runs `condition` on views of `args`, and the tasks that `body` adds only if it returns
     /// `true`. Later tasks wait as for a [replayed](Self::replay) task, and run either way.
     ///
     /// # Errors
-    /// As for [`record`](Self::record) and [`task`](Self::task).
+    /// As for [`record`](Self::record), [`replay`](Self::replay) and [`task`](Self::task).
     fn branch<'a, A, F, B>(
         &mut self,
         task: impl Into<Task<'a>>,

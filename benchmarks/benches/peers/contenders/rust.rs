@@ -77,7 +77,7 @@ impl Harness<'_> {
             done == 0
         };
         let mut builder = Graph::builder();
-        builder.repeat("loop", each_pass, (), until)?;
+        builder.repeat("loop", each_pass, until)?;
         let mut graph = builder.build()?;
         self.measure_laneway(|| runtime.run(&mut graph))
     }

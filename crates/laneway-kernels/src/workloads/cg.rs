@@ -188,29 +188,23 @@ impl ConjugateGradients {
                         .for_each(|p, r, d| *p = r / d + kept * *p);
                 },
             )?;
-            Ok(())
+            Ok((
+                state.update(),
+                curvature.update(),
+                energy.update(),
+                worst.update(),
+            ))
         };
-        let args = (
-            state.update(),
-            curvature.update(),
-            energy.update(),
-            worst.update(),
-        );
-        s.repeat(
-            "cg",
-            iteration,
-            args,
-            move |(state, curvature, energy, worst)| {
-                let [curvature, energy, worst] = [curvature, energy, worst].map(std::mem::take);
-                (state.energy, state.iterations) = (energy, state.iterations + 1);
-                state.stop = match () {
-                    () if !is_positive(curvature) || !energy.is_finite() => Some(Stop::NotPositive),
-                    () if worst <= TOLERANCE => Some(Stop::Converged),
-                    () => (state.iterations >= most_iterations).then_some(Stop::OutOfIterations),
-                };
-                state.stop.is_some()
-            },
-        )?;
+        s.repeat("cg", iteration, move |(state, curvature, energy, worst)| {
+            let [curvature, energy, worst] = [curvature, energy, worst].map(std::mem::take);
+            (state.energy, state.iterations) = (energy, state.iterations + 1);
+            state.stop = match () {
+                () if !is_positive(curvature) || !energy.is_finite() => Some(Stop::NotPositive),
+                () if worst <= TOLERANCE => Some(Stop::Converged),
+                () => (state.iterations >= most_iterations).then_some(Stop::OutOfIterations),
+            };
+            state.stop.is_some()
+        })?;
         Ok(())
     }
 

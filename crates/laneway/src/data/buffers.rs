@@ -130,6 +130,7 @@ pub struct Buffers {
     entries: Vec<Buffer>,
     vacant: Vec<u32>,
     added: u32,
+    is_heir: bool,
 }
 
 impl Buffers {
@@ -142,6 +143,7 @@ impl Buffers {
             entries: Vec::new(),
             vacant: Vec::new(),
             added: 0,
+            is_heir: false,
         }
     }
 
@@ -159,8 +161,17 @@ impl Buffers {
             inherited,
             first,
             added,
+            is_heir: true,
             ..Self::new()
         })
+    }
+
+    /// Sets ids in the dependency log aside for a guest's buffers, and returns what to add to their
+    /// own. A table that was [bequeathed](Self::bequeath) has counted on from this one.
+    pub(crate) fn take_serials(&mut self, guest: &Self) -> u32 {
+        let shift = if guest.is_heir { 0 } else { self.added };
+        self.added = guest.added.wrapping_add(shift);
+        shift
     }
 
     /// Of its host's buffers, keeps those that it was asked for.
@@ -263,7 +274,7 @@ impl Buffers {
     fn invalid(&self, key: Key) -> Error {
         let message = match key.owner == self.owner {
             true => "a temporary is used after its scope has closed",
-            false => "a tensor belongs to another run or graph",
+            false => "a tensor belongs to another run or graph, or to the inside of a subgraph",
         };
         Error::new(ErrorKind::InvalidHandle, message)
     }

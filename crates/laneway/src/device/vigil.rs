@@ -4,9 +4,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use super::{JobId, Share};
+use crate::Stall;
 use crate::profile::{clock, warn};
 use crate::sched::{Execution, Fault, Launch, Tasks};
-use crate::{Stall, StalledTask};
 
 const SHORTEST_PERIOD: Duration = Duration::from_millis(1);
 /// How stale a device's clock may be in a trace that is read during the run.
@@ -113,14 +113,14 @@ impl Vigil {
         if !is_news {
             return;
         }
-        let describe = |(position, job, lane, age): (usize, JobId, _, _)| -> StalledTask {
+        let describe = |(position, job, lane, age): (usize, JobId, _, _)| {
             self.cores[position]
                 .iter_mut()
                 .for_each(|seen| seen.reported_at = age);
-            run.stalled(job.task, job.kernel, Some(lane), age)
+            run.stalled(job.task, Some(job.kernel), Some(lane), age)
         };
         let stall = Stall {
-            tasks: stalled.into_iter().map(describe).collect(),
+            tasks: stalled.into_iter().filter_map(describe).collect(),
         };
         // A callback that panics has said so itself.
         std::mem::forget(catch_unwind(AssertUnwindSafe(|| run.report_stall(&stall))));

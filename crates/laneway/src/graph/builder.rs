@@ -179,7 +179,7 @@ impl<'env> GraphBuilder<'env> {
         self.close_groups()?;
         let mut graph = self.graph;
         let frozen = &mut graph.nodes;
-        frozen.number_gates(&graph.guests);
+        frozen.find_guests(&graph.guests);
         // With one edge in each node, this keeps a task's count of predecessors below 2^31.
         if frozen.cells.len() + MOST_TASKS >= MOST_CELLS {
             return Err(Error::new(

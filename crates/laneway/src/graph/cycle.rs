@@ -20,6 +20,7 @@ pub(super) fn check(graph: &Nodes, kernels: &KernelNames) -> Result<(), Error> {
     };
     let name = |&task: &u32| {
         let name = TaskName {
+            within: Vec::new(),
             kernel: kernels.get(graph.kernel(task)),
             token: task.into(),
             label: graph.label(task),

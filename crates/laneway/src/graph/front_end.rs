@@ -2,7 +2,7 @@
 
 use ndarray::Dimension;
 
-use super::nested::Guests;
+use super::nested::{Guests, Tenancy};
 use super::{Graph, GraphBuilder};
 use crate::data::{Buffers, Owned};
 use crate::device::Call;
@@ -67,6 +67,8 @@ impl<'env> FrontEnd<'env> for GraphBuilder<'env> {
         Ok(())
     }
 
+    fn house(&mut self, _: Tenancy) {}
+
     fn gate(
         &mut self,
         _: Permit,
@@ -79,6 +81,10 @@ impl<'env> FrontEnd<'env> for GraphBuilder<'env> {
         claimed.map_err(|error| task.refused(error))?;
         if self.groups.has_any() {
             self.follow_merges().map_err(|error| task.refused(error))?;
+        }
+        if self.is_nested {
+            // It may be a stream's, which frees those that have no handle.
+            self.graph.owned.push(Box::new(subgraph.clone()));
         }
         let mut add = |task: Task<'_>, gate| {
             let id = self.admit(&task).map_err(|error| task.refused(error))?;

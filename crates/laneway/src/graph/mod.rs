@@ -17,7 +17,9 @@ pub use binding::BoundGraph;
 pub use builder::GraphBuilder;
 use declared::Declared;
 use ndarray::{ArrayView, ArrayViewMut, Dimension};
-pub(crate) use nested::{Composed, GUEST_RING, Guests, Solo, branch, embed, record, repeat};
+pub(crate) use nested::{
+    Composed, GUEST_RING, Guests, Solo, Tenancy, branch, embed, record, repeat, replay,
+};
 pub use nested::{Links, Subgraph};
 use nodes::Nodes;
 

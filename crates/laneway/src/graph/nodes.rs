@@ -92,7 +92,7 @@ pub(super) struct Nodes {
     pub priorities: Sparse<i32>,
     pub labels: Sparse<Box<str>>,
     pub works: Works,
-    /// The id of each gate's guest, and its number among the guests of the run.
+    /// The id of each gate's guest, and its first index among the guests of the run.
     gates: Vec<(u64, Option<u32>)>,
     kinds: Vec<Kind>,
     kind_indices: HashMap<(usize, u32), u32>,
@@ -144,11 +144,11 @@ impl Nodes {
         }
     }
 
-    /// Those that `guests` lacks are further out, and are numbered when the graph has moved there.
-    pub fn number_gates(&mut self, guests: &Guests) {
+    /// Those that `guests` lacks are further out, and are found when the graph has moved there.
+    pub fn find_guests(&mut self, guests: &Guests) {
         self.gates
             .iter_mut()
-            .for_each(|(id, number)| *number = guests.number(*id));
+            .for_each(|(id, first)| *first = guests.first_of(*id));
     }
 
     /// Gives the kernels the ids that they have in another table of names.

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 use std::sync::{Arc, OnceLock};
-use std::thread;
+use std::{iter, thread};
 
 use crossbeam_deque::{Stealer, Worker as Deque};
 use crossbeam_utils::CachePadded;
@@ -276,8 +276,11 @@ impl<'a, T: Tasks> Execution<'a, T> {
 
     /// A mixed task goes by the one of its kernels that is in question.
     pub(super) fn name_as(&self, task: u32, kernel: u32) -> TaskName {
+        let (tasks, names) = (self.tasks, self.launch.kernels);
+        let gates = iter::successors(tasks.enclosing(task), |&(gate, _)| tasks.enclosing(gate));
         TaskName {
-            kernel: self.launch.kernels.get(kernel),
+            within: (gates.map(|(gate, pass)| (names.get(tasks.kernel(gate)), pass))).collect(),
+            kernel: names.get(kernel),
             token: self.tasks.token(task),
             label: self.tasks.label(task),
         }

@@ -47,7 +47,8 @@ use crate::device::Waiting;
 use crate::graph::Solo;
 use crate::work::{Class, Work};
 
-/// A front end's tasks, as a scheduler sees them. A task is known by its index or slot.
+/// A front end's tasks, as a scheduler sees them. A task is known by its index or slot, and must
+/// not end while it is asked about, except under [`pinned`](Self::pinned).
 pub(crate) trait Tasks: Sync {
     fn token(&self, task: u32) -> u64;
 
@@ -81,8 +82,23 @@ pub(crate) trait Tasks: Sync {
         unsafe { Waiting::new(task, self.work(index), skip) }
     }
 
-    /// The number of the guest that the task is the gate of, if it is one.
+    /// The first index of the guest that the task is the gate of, if it is one.
     fn gate(&self, task: u32) -> Option<u32>;
+
+    /// For a guest's task: the gate of the use that it is in, and the pass if the guest repeats.
+    fn enclosing(&self, _task: u32) -> Option<(u32, Option<u64>)> {
+        None
+    }
+
+    /// Lets `look` ask about tasks that may have ended, provided that they [exist](Self::exists).
+    fn pinned<R>(&self, look: impl FnOnce() -> R) -> R {
+        look()
+    }
+
+    /// Whether an index that a task once had is still that of a task, if only of another.
+    fn exists(&self, _task: u32) -> bool {
+        true
+    }
 
     /// The tasks that wait for one that has not ended. If it ends meanwhile, any tasks.
     fn successors(&self, task: u32) -> Vec<u32>;

@@ -9,6 +9,8 @@ pub(super) struct Pulse {
     /// The tasks ended, and below them the running task plus one.
     beat: AtomicU64,
     submitted: AtomicU32,
+    /// Of loops, so that a long one that moves on is not taken for stalled.
+    chunks: AtomicU32,
 }
 
 impl Pulse {
@@ -22,6 +24,16 @@ impl Pulse {
     pub fn count_submission(&self) {
         self.submitted
             .store(self.submitted.load(Relaxed).wrapping_add(1), Relaxed);
+    }
+
+    #[inline]
+    pub fn count_chunk(&self) {
+        self.chunks.store(self.chunks().wrapping_add(1), Relaxed);
+    }
+
+    #[inline]
+    pub fn chunks(&self) -> u32 {
+        self.chunks.load(Relaxed)
     }
 
     /// The tasks ended, and the one that is running.

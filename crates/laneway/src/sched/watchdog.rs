@@ -30,6 +30,7 @@ type OnProgress = dyn Fn(u64) + Send + Sync;
 #[derive(Clone)]
 struct Observation {
     pulse: (u32, Option<u32>),
+    chunks: u32,
     since: Instant,
     /// The age at which it was last reported.
     reported_at: Duration,
@@ -58,6 +59,7 @@ impl<'a, T: Tasks> Watchdog<'a, T> {
             .min()?;
         let unseen = Observation {
             pulse: (0, None),
+            chunks: 0,
             since: Instant::now(),
             reported_at: Duration::ZERO,
         };
@@ -99,11 +101,12 @@ impl<'a, T: Tasks> Watchdog<'a, T> {
 
     fn observe(&mut self) {
         for (seat, seen) in self.run.seats.iter().zip(&mut self.seats) {
-            let pulse = seat.pulse.read();
-            if pulse != seen.pulse {
+            let (pulse, chunks) = (seat.pulse.read(), seat.pulse.chunks());
+            if (pulse, chunks) != (seen.pulse, seen.chunks) {
                 self.ended += u64::from(pulse.0.wrapping_sub(seen.pulse.0));
                 *seen = Observation {
                     pulse,
+                    chunks,
                     since: Instant::now(),
                     reported_at: Duration::ZERO,
                 };
@@ -126,7 +129,7 @@ impl<'a, T: Tasks> Watchdog<'a, T> {
         let (run, most) = (self.run, tasks.len() + EVENTS_SHOWN);
         self.survey_events(|task, waited| {
             if waited >= limit && tasks.len() < most {
-                tasks.push(run.stalled(task, run.tasks.kernel(task), None, waited));
+                tasks.extend(run.stalled(task, None, None, waited));
             }
         });
         if !tasks.is_empty() {
@@ -158,35 +161,45 @@ impl<'a, T: Tasks> Watchdog<'a, T> {
         let running_for = seen.since.elapsed();
         let task = seen.pulse.1.filter(|_| running_for >= limit)?;
         seen.reported_at = running_for;
-        let stalled = run.stalled(task, run.tasks.kernel(task), Some(core as u32), running_for);
+        let stalled = run.stalled(task, None, Some(core as u32), running_for)?;
         // All of that holds only if the task was running throughout.
         (run.seats[core].pulse.read() == seen.pulse).then_some(stalled)
     }
 }
 
 impl<T: Tasks> Execution<'_, T> {
-    /// Describes a task whose `kernel` is still running on `core`, or waiting on none.
+    /// Describes a task that is still running on `core`, or waiting on none, unless it is gone. A
+    /// mixed task goes by the given `kernel`.
     pub fn stalled(
         &self,
         task: u32,
-        kernel: u32,
+        kernel: Option<u32>,
         core: Option<u32>,
         running_for: Duration,
-    ) -> StalledTask {
+    ) -> Option<StalledTask> {
+        let describe = || {
+            let waiting = self.waiting_for(task);
+            let nearest = waiting.iter().take(NEAREST_SHOWN);
+            StalledTask {
+                task: self.name_as(task, kernel.unwrap_or_else(|| self.tasks.kernel(task))),
+                core,
+                running_for,
+                waiting: waiting.len(),
+                nearest_waiting: nearest.map(|&task| self.name(task)).collect(),
+            }
+        };
+        self.tasks.pinned(|| self.tasks.exists(task).then(describe))
+    }
+
+    /// The nearest first.
+    fn waiting_for(&self, task: u32) -> Vec<u32> {
         let (mut reached, mut known, mut next) = (vec![task], HashSet::from([task]), 0);
         while let Some(&earlier) = reached.get(next) {
             let successors = self.tasks.successors(earlier).into_iter().rev();
             reached.extend(successors.filter(|&later| known.insert(later)));
             next += 1;
         }
-        let nearest = reached[1..].iter().take(NEAREST_SHOWN);
-        StalledTask {
-            task: self.name_as(task, kernel),
-            core,
-            running_for,
-            waiting: reached.len() - 1,
-            nearest_waiting: nearest.map(|&task| self.name(task)).collect(),
-        }
+        reached.split_off(1)
     }
 
     /// Saves the trace so far, and tells the user.

@@ -7,7 +7,7 @@ use super::values::Kept;
 use crate::data::{Buffers, Owned};
 use crate::device::Call;
 use crate::front_end::{FrontEnd, Permit};
-use crate::graph::Guests;
+use crate::graph::{Guests, Tenancy};
 use crate::sync::abort_on_panic;
 use crate::task::Interner;
 use crate::work::{Class, Draft, Writes};
@@ -43,6 +43,10 @@ impl<'env> FrontEnd<'env> for Stream<'_, 'env> {
         self.worker.run.stations.require(class)
     }
 
+    fn house(&mut self, tenancy: Tenancy) {
+        self.add_tenant(tenancy);
+    }
+
     fn gate(
         &mut self,
         _: Permit,
@@ -57,9 +61,9 @@ impl<'env> FrontEnd<'env> for Stream<'_, 'env> {
         if self.groups.has_any() {
             self.follow_merges();
         }
-        let number = self
+        let guest = self
             .guests
-            .number(subgraph.id)
+            .first_of(subgraph.id)
             .expect("it is new, or its hidden value is this run's");
         let mut submit = |task: Task<'_>, gate| {
             let name = self.kernels.id(task.kernel);
@@ -75,7 +79,7 @@ impl<'env> FrontEnd<'env> for Stream<'_, 'env> {
                 TaskId::new(new, self.buffers.owner)
             })
         };
-        let gate = submit(task, Some(number));
+        let gate = submit(task, Some(guest));
         let after = (!subgraph.writes()).then_some(gate);
         let end = Task::new(end).priority(task.priority);
         Ok(submit(end.after(after.as_slice()), None))

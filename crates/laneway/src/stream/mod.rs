@@ -8,6 +8,7 @@ mod rings;
 mod routed;
 mod scope;
 mod slots;
+mod tenants;
 #[cfg(all(test, not(laneway_loom)))]
 mod tests;
 mod values;
@@ -24,6 +25,7 @@ use rings::Rings;
 use scope::Temporary;
 pub(crate) use slots::{LARGEST_RING, SpareRings};
 use slots::{Slot, Slots};
+use tenants::Tenants;
 use values::{Kept, once};
 
 use crate::data::{self, Buffers, Claims, Memory, commutes};
@@ -54,6 +56,7 @@ pub struct Stream<'run, 'env> {
     buffers: Buffers,
     temporaries: Vec<Temporary>,
     kept: Vec<Kept<'env>>,
+    tenants: Tenants,
     heap: Heap,
     groups: Groups,
     inference: Inference,
@@ -109,6 +112,7 @@ pub(crate) fn run<'env>(
             buffers: Buffers::new(),
             temporaries: Vec::new(),
             kept: Vec::new(),
+            tenants: Tenants::default(),
             heap: Heap::default(),
             groups: Groups::default(),
             inference: Inference::default(),
@@ -130,6 +134,9 @@ pub(crate) fn run<'env>(
         stream.rings.open(0);
         stream.enter(Phase::Submit);
         let outcome = catch_unwind(AssertUnwindSafe(|| orchestrator(&mut stream)));
+        if launch.options.fail_fast && !matches!(outcome, Ok(Ok(()))) {
+            stream.worker.run.stop();
+        }
         // The user never owns the stream, so nothing that they do can skip this.
         stream.drain();
         if stream.has_labels {

@@ -59,7 +59,7 @@ pub(super) struct Slot {
     pending: ReadyCount,
     kernel: AtomicU32,
     priority: AtomicI32,
-    /// The number of the guest that the task is the gate of.
+    /// The first index of the guest that the task is the gate of.
     gate: AtomicU32,
     /// For each edge to this task, the next link in its predecessor's list.
     edges: [AtomicU64; INLINE_EDGES],

@@ -141,8 +141,11 @@ impl<'env> Draft<'env> {
         for kernel in &mut self.kernels {
             kernel.body.arguments().claim(claims, buffers)?;
         }
-        // Only a worker can set a task aside, and only one of a single job.
-        if class != Class::CPU || blocks > 1 || self.items.is_some() {
+        // Only a worker can set a task aside, and it holds a region for one call of a kernel.
+        let is_future = |kernel: &Sketch<'_>| kernel.body.as_resumable().is_some();
+        let is_one_call =
+            blocks == 1 && self.items.is_none() && !self.kernels.iter().any(is_future);
+        if class != Class::CPU || !is_one_call {
             claims.keep_order();
         }
         Ok(())

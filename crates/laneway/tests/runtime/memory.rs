@@ -106,6 +106,20 @@ fn nor_does_one_that_reduces_commutes_and_returns_values() {
 }
 
 #[test]
+fn nor_does_one_that_branches_and_repeats() {
+    fn nested(s: &mut Stream<'_, '_>, _: &mut [u8], rounds: usize) -> Result<(), Error> {
+        (0..rounds).try_for_each(|_| {
+            let make = |g: &mut laneway::GraphBuilder<'_>| {
+                Ok(g.produce("make", (), |()| Ok(vec![0_u8; 100]))?.read())
+            };
+            s.branch("if", (), |()| true, |g| g.repeat("loop", make, |_| true))
+                .map(drop)
+        })
+    }
+    child::alone(|| assert_flat(nested, RunOptions::new(), 16 << 10));
+}
+
+#[test]
 fn a_flight_recorder_takes_no_more_memory_for_a_longer_run() {
     child::alone(|| {
         let recorder = laneway::FlightRecorder::new("unused.lane", 256 << 10);
@@ -130,7 +144,7 @@ fn subgraphs_take_memory_in_proportion_to_their_number() {
                         let recorded = to.record(add)?;
                         to.replay("again", &recorded)?;
                         to.branch("if", (), |()| true, add)?;
-                        to.repeat("loop", |_| Ok(()), (), |()| true).map(drop)
+                        to.repeat("loop", |_| Ok(()), |()| true).map(drop)
                     }))
                     .unwrap();
                 });

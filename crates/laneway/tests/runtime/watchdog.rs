@@ -1,9 +1,9 @@
 //! Reports of stalls and of progress.
 
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
-use laneway::{RunOptions, Stall, Task};
+use laneway::{RunOptions, Stall, Submit, Task};
 
 use crate::support::*;
 
@@ -101,4 +101,29 @@ fn a_callback_that_panics_does_not_harm_the_run() {
     let run =
         runtime_with(1, options).stream(|s| s.task("stuck", (), |()| called.wait()).map(drop));
     assert_eq!(run.unwrap().task_count(), 1);
+}
+
+#[test]
+fn a_loop_stalls_only_if_one_of_its_calls_does() {
+    let (ages, halfway) = (Arc::new(Mutex::new(Vec::new())), OnceLock::new());
+    let reported = ages.clone();
+    let report = move |stall: &Stall| reported.lock().unwrap().push(stall.tasks[0].running_for);
+    let run = runtime_with(1, RunOptions::new().watchdog(LIMIT, report)).stream(|s| {
+        s.for_each("crawl", 0..200, (), |items, ()| {
+            if items.contains(&100) {
+                halfway.set(Instant::now()).unwrap();
+            }
+            std::thread::sleep(LIMIT / 10 * items.len() as u32);
+            if items.contains(&199) {
+                // A busy host may have stalled an earlier call.
+                ages.lock().unwrap().clear();
+                let age = eventually(|| ages.lock().unwrap().first().copied());
+                assert!(
+                    age < halfway.get().unwrap().elapsed(),
+                    "that is the whole loop's age"
+                );
+            }
+        })
+    });
+    run.unwrap();
 }

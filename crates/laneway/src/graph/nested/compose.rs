@@ -6,10 +6,22 @@ use ndarray::Ix0;
 
 use super::guest::{Guest, Passes, Verdict};
 use super::links::Link;
-use super::{Links, Subgraph};
+use super::{Links, Subgraph, Tenancy};
 use crate::data::{Claim, Claims, Memory};
-use crate::front_end::Permit;
+use crate::front_end::{Permit, require_workers};
 use crate::{Args, Error, ErrorKind, Graph, GraphBuilder, Submit, Task, TaskId, Tensor, ViewsOf};
+
+const NOT_FOR_DEVICES: &str = "it is a subgraph, whose tasks each say where they run";
+
+pub(crate) fn replay<'env>(
+    host: &mut (impl Submit<'env> + ?Sized),
+    task: Task<'_>,
+    subgraph: &Subgraph,
+) -> Result<TaskId, Error> {
+    require_workers(&task, NOT_FOR_DEVICES)?;
+    let end = [task.kernel, " (end)"].concat();
+    host.gate(Permit(()), task, &end, None, subgraph)
+}
 
 pub(crate) fn record<'env>(
     host: &mut (impl Submit<'env> + ?Sized),
@@ -21,8 +33,7 @@ pub(crate) fn record<'env>(
 pub(crate) fn repeat<'env, A, F>(
     host: &mut (impl Submit<'env> + ?Sized),
     task: Task<'_>,
-    body: impl FnOnce(&mut GraphBuilder<'env>) -> Result<(), Error>,
-    args: A,
+    body: impl FnOnce(&mut GraphBuilder<'env>) -> Result<A, Error>,
     mut until: F,
 ) -> Result<TaskId, Error>
 where
@@ -36,7 +47,7 @@ where
     }
     let verdict = Verdict::default();
     let subgraph = record_with(host, Passes::Until(verdict.clone()), |inner| {
-        body(inner)?;
+        let args = body(inner)?;
         inner.close_groups()?;
         let (name, sinks) = (format!("{} (until)", task.kernel), inner.sinks());
         let decide = move |views: ViewsOf<'_, A>| verdict.store(until(views), Relaxed);
@@ -58,6 +69,7 @@ where
     A: Args + 'env,
     F: for<'v> FnMut(ViewsOf<'v, A>) -> bool + Send + 'env,
 {
+    require_workers(&task, NOT_FOR_DEVICES)?;
     let verdict = Verdict::default();
     let subgraph = record_with(host, Passes::If(verdict.clone()), body)?;
     let [name, end] = ["if", "end"].map(|part| format!("{} ({part})", task.kernel));
@@ -142,6 +154,7 @@ fn adopt<'env>(
     }
 
     let (buffers, kernels, guests) = host.parts(Permit(()));
+    let first_serial = buffers.take_serials(&graph.buffers);
     let hidden: Tensor<(), Ix0> =
         buffers.add(Memory::new(std::ptr::dangling::<()>(), &[], &[], true));
     let mut own = Claims::default();
@@ -156,16 +169,19 @@ fn adopt<'env>(
         .map(|link| (link.outer.id(), buffers.at(link.outer.index).memory.clone()))
         .collect();
     let is_stale = !links.is_empty() || graph.is_rebound;
-    let family = std::mem::take(&mut graph.guests);
+    let mut family = std::mem::take(&mut graph.guests);
     // SAFETY: both front ends drop their guests within `'env`.
-    family.add(Box::new(unsafe { Guest::new(id, graph, links, passes) }))?;
-    let mut family = family;
+    family.add(unsafe { Guest::new(id, graph, links, passes) })?;
     if is_stale {
         family.locate(linked)?;
     }
-    for mut guest in family.into_guests() {
+    let mut firsts = Vec::new();
+    for mut guest in family.take_all() {
         guest.nodes.renumber_kernels(&new_ids);
-        guests.add(guest)?;
+        guest.first_serial = guest.first_serial.wrapping_add(first_serial);
+        firsts.push(guests.add(guest)?);
     }
-    Ok(Subgraph::new(id, claims, buffers))
+    let subgraph = Subgraph::new(id, claims, buffers);
+    host.house(Tenancy::new(&subgraph, hidden.key.index, firsts));
+    Ok(subgraph)
 }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
+use laneway_trace::AccessMode;
+
 use super::links::Link;
 use super::solo::Timing;
 use crate::Graph;
-use crate::data::Buffers;
+use crate::data::{Buffers, Claim};
 use crate::graph::nodes::{Nodes, Running};
 use crate::profile::{DependencyRecorder, Recording};
 use crate::sched::ReadyCount;
@@ -31,6 +33,10 @@ pub struct Guest {
     pub(super) roots: Vec<u32>,
     /// The index by which the run knows its first task.
     pub(super) first: u32,
+    /// What its buffers' ids in the dependency log count from.
+    pub(super) first_serial: u32,
+    /// What its tasks commute on, in their order. No edge shows that they take turns.
+    holds: Vec<(u32, Claim)>,
     passes: Passes,
     /// For a loop that can run solo.
     pub(super) timing: Option<Timing>,
@@ -39,6 +45,8 @@ pub struct Guest {
     // Set by whoever begins a pass, before it releases the roots.
     pub(super) gate: AtomicU32,
     pub(super) first_token: AtomicU64,
+    /// From 1 in each use.
+    pub(super) pass: AtomicU64,
     sinks: u32,
     sinks_left: ReadyCount,
     log: Mutex<DependencyRecorder>,
@@ -59,6 +67,7 @@ impl Guest {
         let mut roots = [graph.roots, graph.ranked_roots].concat();
         // The root that is released last runs first.
         roots.reverse();
+        let claims = graph.declared.claims.iter().copied();
         Self {
             id,
             timing: matches!(passes, Passes::Until(_))
@@ -69,6 +78,10 @@ impl Guest {
             links,
             roots,
             first: 0,
+            first_serial: 0,
+            holds: claims
+                .filter(|(_, claim)| claim.mode == AccessMode::Commute)
+                .collect(),
             passes,
             // SAFETY: only the lifetime changes, and the caller keeps to it.
             _owned: unsafe {
@@ -76,6 +89,7 @@ impl Guest {
             },
             gate: AtomicU32::new(0),
             first_token: AtomicU64::new(0),
+            pass: AtomicU64::new(0),
             sinks: graph.sinks as u32,
             sinks_left: ReadyCount::new(graph.sinks as u32),
             log: Mutex::default(),
@@ -90,6 +104,10 @@ impl Guest {
 
     pub(super) fn runs_at_all(&self) -> bool {
         !self.roots.is_empty() && !matches!(&self.passes, Passes::If(holds) if !holds.load(Relaxed))
+    }
+
+    pub(super) fn repeats(&self) -> bool {
+        matches!(self.passes, Passes::Until(_))
     }
 
     #[inline]
@@ -117,8 +135,15 @@ impl Guest {
             self.roots
                 .iter()
                 .for_each(|&root| recorder.log.edge(after, token(root)));
+            let mut holds = self.holds.iter().peekable();
             for task in 0..self.nodes.nodes.len() as u32 {
                 self.nodes.log_task(task, token(task), &mut recorder);
+                while let Some((_, claim)) = holds.next_if(|(holder, _)| *holder == task) {
+                    let serial = self.buffers.at(claim.buffer).serial;
+                    recorder
+                        .log
+                        .hold(serial.wrapping_add(self.first_serial), claim.bounds());
+                }
                 for edge in self.nodes.edges_from(task) {
                     recorder.log.edge(token(task), token(edge.to()));
                 }

@@ -46,6 +46,7 @@ impl<'a> Ledger<'a> {
     #[inline(always)]
     pub fn begin_pass(&self, guest: &Guest, first: u64, after: u64) {
         guest.first_token.store(first, Relaxed);
+        guest.pass.store(guest.pass.load(Relaxed) + 1, Relaxed);
         if let Some(recording) = self.log_for(guest) {
             guest.log_pass(after, recording);
         }

@@ -5,7 +5,7 @@ use std::fmt;
 use ndarray::Dimension;
 
 use crate::data::{Buffers, Claims, Key, Memory};
-use crate::{Error, Graph, Tensor};
+use crate::{Error, ErrorKind, Graph, Tensor};
 
 /// Joins the tensors of a graph that is being [embedded](crate::Submit::embed) to outer ones.
 pub struct Links<'a, 'env> {
@@ -26,12 +26,17 @@ impl Links<'_, '_> {
     /// Puts `outer`, which may be a part of a tensor, in the place of the whole tensor `inner`.
     ///
     /// # Errors
-    /// As for [`Graph::bind`], or if `outer` overlaps another link and one of them is written.
+    /// As for [`Graph::bind`]; if `inner` is linked already; or if `outer` overlaps another link and
+    /// one of them is written.
     pub fn link<T, D: Dimension + 'static>(
         &mut self,
         inner: &Tensor<T, D>,
         outer: &Tensor<T, D>,
     ) -> Result<(), Error> {
+        if self.links.iter().any(|link| link.inner == inner.key.id()) {
+            let message = "a tensor of the embedded graph is linked twice";
+            return Err(Error::new(ErrorKind::Overlap, message));
+        }
         // SAFETY: it only serves to find memory.
         let (handle, size) = (unsafe { outer.cast::<u8>() }, size_of::<T>());
         let find = move |memory: &Memory| handle.memory_in(memory, size);

@@ -9,6 +9,7 @@
 //! 3. The task after the gate is there for the trace, in which it follows the guest's last tasks.
 
 mod compose;
+mod composed;
 mod guest;
 mod guests;
 mod ledger;
@@ -16,11 +17,13 @@ mod links;
 mod solo;
 mod subgraph;
 
-pub(crate) use compose::{branch, embed, record, repeat};
-pub(crate) use guests::{Composed, Guests};
+pub(crate) use compose::{branch, embed, record, repeat, replay};
+pub(crate) use composed::Composed;
+pub(crate) use guests::Guests;
 pub use links::Links;
 pub(crate) use solo::Solo;
 pub use subgraph::Subgraph;
+pub(crate) use subgraph::Tenancy;
 
 /// The ring in the tokens of guests' tasks. Each pass takes new ones.
 pub(crate) const GUEST_RING: usize = 255;

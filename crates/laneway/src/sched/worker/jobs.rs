@@ -55,8 +55,7 @@ impl<T: Tasks> Worker<'_, T> {
         let (run, task) = (self.run, ticket.task);
         // SAFETY: the ticket is the right to this job, which keeps the work alive until it ends.
         let (pointer, work) = unsafe { (run.tasks.work(task), &*run.tasks.work(task)) };
-        // A future's later polls have no views.
-        let is_exclusive = !work.holds.is_empty() && ticket.number == 0;
+        let is_exclusive = !work.holds.is_empty();
         if is_exclusive {
             let holds = work.holds.iter().copied().collect();
             ticket = run
@@ -163,6 +162,7 @@ impl<T: Tasks> Worker<'_, T> {
                 let before = std::mem::replace(&mut end, clock::now());
                 pace.observe(clock::nanos(end.saturating_sub(before)));
             }
+            self.seat.pulse.count_chunk();
             is_unrecorded = true;
         }
         if is_unrecorded {

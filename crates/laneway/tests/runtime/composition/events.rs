@@ -200,3 +200,46 @@ fn a_device_cannot_poll() {
         1
     );
 }
+
+#[test]
+fn a_future_that_commutes_keeps_others_out_until_it_is_done() {
+    for mode in MODES {
+        let (begun, ended) = (Counter::default(), Counter::default());
+        let run = run_as!(mode, runtime(1), |to| {
+            let (file, begun, ended) = (to.own_value(()), &begun, &ended);
+            (0..4).try_for_each(|_| {
+                let append = move |_: &mut ()| {
+                    assert_eq!(begun.get(), ended.get());
+                    begun.bump();
+                    let mut has_yielded = false;
+                    std::future::poll_fn(move |context| {
+                        if std::mem::replace(&mut has_yielded, true) {
+                            ended.bump();
+                            return std::task::Poll::Ready(Ok(()));
+                        }
+                        context.waker().wake_by_ref();
+                        std::task::Poll::Pending
+                    })
+                };
+                to.produce_async("append", file.commute(), append).map(drop)
+            })
+        });
+        run.unwrap();
+        assert_eq!(ended.get(), 4);
+    }
+}
+
+#[test]
+fn failing_fast_drops_the_futures_of_an_orchestrator_that_fails() {
+    let (options, token) = (RunOptions::new().fail_fast(true), CancelToken::new());
+    let rescue = token.clone();
+    let options = options
+        .cancel_token(token.clone())
+        .watchdog(std::time::Duration::from_secs(20), move |_| rescue.cancel());
+    let result = runtime_with(2, options).stream(|s| {
+        s.produce_async("reply", (), |()| std::future::pending::<Result<(), _>>())?;
+        Err::<(), _>(laneway::Error::other("cannot send the request"))
+    });
+    assert_error(result, ErrorKind::Other, "cannot send the request");
+    assert!(!token.is_cancelled());
+}

@@ -187,8 +187,10 @@ fn a_lone_worker_runs_other_tasks_between_the_passes_of_a_repeat() {
         let until = |()| others.get() > 0 || passes.get() == 100;
         s.repeat(
             "poll",
-            |g| g.for_each("pass", 0..1, (), |_, ()| passes.bump()),
-            (),
+            |g| {
+                g.for_each("pass", 0..1, (), |_, ()| passes.bump())
+                    .map(drop)
+            },
             until,
         )?;
         s.task("other", (), |()| others.bump())

@@ -146,9 +146,8 @@ fn a_wait_a_subgraph_and_a_loops_condition_see_the_merged_value() {
             "count",
             |g| {
                 g.for_each("add", 0..10, x.reduce(Sum), |some, x| *x += some.len())
-                    .map(drop)
+                    .map(|_| x.read())
             },
-            x.read(),
             |&x| x > 40,
         )?;
         assert_error(s.wait(x.reduce(Sum)), ErrorKind::Unsupported, "only a task");
@@ -386,7 +385,7 @@ fn the_condition_of_a_repeat_cannot_reduce() {
     for mode in MODES {
         let result = run_as!(mode, runtime(1), |to| {
             let total = to.own_value(0).reduce(Sum);
-            to.repeat("loop", |_| Ok(()), total, |_| true).map(drop)
+            to.repeat("loop", |_| Ok(total), |_| true).map(drop)
         });
         assert_error(result, ErrorKind::Unsupported, "`repeat` cannot reduce");
     }

@@ -114,8 +114,10 @@ fn nest<'env>(to: &mut impl Submit<'env>, counts: &'env mut [u32; 2]) -> Result<
             g.task("count", outer.update(), |mut n| n[0] += 1)?;
             g.repeat(
                 "inner",
-                |g| g.task("relax", inner.update(), |mut n| n[0] += 1).map(drop),
-                inner.read(),
+                |g| {
+                    g.task("relax", inner.update(), |mut n| n[0] += 1)
+                        .map(|_| inner.read())
+                },
                 |n| n[0] % 2 == 0,
             )?;
             g.branch(
@@ -127,9 +129,9 @@ fn nest<'env>(to: &mut impl Submit<'env>, counts: &'env mut [u32; 2]) -> Result<
             let pair =
                 g.record(|g| (0..2).try_for_each(|_| g.task("root", (), |()| {}).map(drop)))?;
             (0..2).try_for_each(|_| g.replay("pair", &pair).map(drop))?;
-            g.task("last", outer.update(), |_| {}).map(drop)
+            g.task("last", outer.update(), |_| {})?;
+            Ok(outer.read())
         },
-        outer.read(),
         |n| n[0] == 3,
     )
     .map(drop)
@@ -181,8 +183,10 @@ fn the_passes_of_a_long_repeat_of_tiny_tasks_are_all_counted() {
         let count = s.lend_value(&mut count);
         s.repeat(
             "again",
-            |g| g.task("step", count.update(), |n| *n += 1).map(drop),
-            count.read(),
+            |g| {
+                g.task("step", count.update(), |n| *n += 1)
+                    .map(|_| count.read())
+            },
             |&n| n == 5000,
         )
         .map(drop)
@@ -216,5 +220,43 @@ fn a_wait_for_room_is_not_submission() {
         );
         let core = &analysis.core_usage()[0];
         assert!(core.submitting < last - first - pauses(2), "{core:?}");
+    }
+}
+
+#[test]
+fn so_do_commuting_tasks_take_turns_inside_subgraphs() {
+    fn take_turns(g: &mut laneway::GraphBuilder<'_>, on: laneway::Value<i32>) -> Result<(), Error> {
+        (0..3).try_for_each(|_| g.task("add", on.commute(), |_| sleep(PAUSE)).map(drop))
+    }
+    for mode in MODES {
+        let run = run_as!(mode, traced(2), |to| {
+            let shared = to.own_value(0);
+            let mut subgraphs = vec![to.record(|g| take_turns(g, shared))?];
+            for _ in 0..2 {
+                subgraphs.push(to.record(|g| {
+                    let own = g.own_value(0);
+                    take_turns(g, own)
+                })?);
+                let mut builder = laneway::Graph::builder();
+                let own = builder.own_value(0);
+                take_turns(&mut builder, own)?;
+                subgraphs.push(to.embed(builder.build()?, |_| Ok(()))?);
+            }
+            (subgraphs.iter()).try_for_each(|each| to.replay("turns", each).map(drop))
+        });
+        let trace = run.unwrap().trace().unwrap();
+        let analysis = trace.analyze();
+        assert!(on_workers(&analysis, 64) >= pauses(3));
+        assert_eq!(analysis.caveats(), []);
+
+        // Each subgraph has a value of its own, and the trace tells them apart.
+        let adding = analysis.tasks().filter(|task| task.kernel_name() == "add");
+        let mut tensors =
+            Vec::from_iter(adding.flat_map(|task| task.accesses()).map(|it| it.tensor));
+        tensors.sort_unstable();
+        assert_eq!(
+            Vec::from_iter(tensors.chunk_by(u32::eq).map(<[_]>::len)),
+            [3; 5]
+        );
     }
 }

@@ -124,7 +124,7 @@ impl<'w> Submitter<'w> {
         let mut body = |g: &mut GraphBuilder<'env>| self.task(g, id, inner).map(drop);
         self.ids[id] = match job.nest {
             None => self.task(to, id, outer)?,
-            Some(Nest::Repeat) => Some(to.repeat(outer, body, (), |()| true)?),
+            Some(Nest::Repeat) => Some(to.repeat(outer, body, |()| true)?),
             Some(Nest::Branch) => Some(to.branch(outer, (), |()| true, body)?),
             Some(Nest::Replay) => {
                 let subgraph = to.record(&mut body)?;

@@ -55,7 +55,7 @@ impl<'a> Claim<'a> {
 
 fn claims(job: &Job) -> Vec<Claim<'_>> {
     let present = || job.accesses.iter().filter(|a| !a.cells.is_empty());
-    let is_one_call = job.pieces() == 1 && !job.is_loop();
+    let is_one_call = job.pieces() == 1 && !job.is_loop() && !matches!(job.form, Form::Awaits);
     let may_commute = job.place == Place::Task && is_one_call && !job.is_on_chip();
     let claim = |access| {
         let mut claim = Claim::plain(access);

@@ -1,5 +1,6 @@
 //! Graphs inside a run: replayed, embedded, repeated, or run on a condition.
 
+mod freeing;
 mod random;
 mod short_loops;
 
@@ -23,7 +24,6 @@ fn a_failure_ends_its_loop_and_cancels_only_what_follows_it() {
             to.repeat(
                 "loop",
                 |g| g.task(label, passes.update(), count).map(drop),
-                (),
                 |()| false,
             )?;
             to.task("follow", passes.read(), |_| followers.bump())?;
@@ -32,7 +32,7 @@ fn a_failure_ends_its_loop_and_cancels_only_what_follows_it() {
         let error = assert_error(
             result,
             ErrorKind::TaskFailed,
-            "\"inner\" (kernel `count`) failed",
+            "\"inner\" (kernel `count`, in pass 3 of `loop`) failed",
         );
         assert_eq!(error.failures()[0].task().token(), (255 << 32) + 4);
         assert_eq!((passes, bystander, followers.get()), (3, 5, 0));
@@ -50,8 +50,7 @@ fn a_graph_with_a_loop_runs_again_after_a_failure() {
     builder
         .repeat(
             "loop",
-            |g| g.task("count", n.update(), count).map(drop),
-            n.read(),
+            |g| g.task("count", n.update(), count).map(|_| n.read()),
             |n| n[0] == 5,
         )
         .unwrap();
@@ -70,7 +69,6 @@ fn cancelling_ends_an_endless_loop() {
             to.repeat(
                 "forever",
                 |g| g.task("stop", (), |()| token.cancel()).map(drop),
-                (),
                 |()| false,
             )
             .map(drop)
@@ -133,8 +131,7 @@ fn the_critical_path_goes_through_every_pass() {
             to.task("before", n.write(), |n| *n = 1)?;
             to.repeat(
                 "loop",
-                |g| g.task("step", n.update(), |n| *n += 1).map(drop),
-                n.read(),
+                |g| g.task("step", n.update(), |n| *n += 1).map(|_| n.read()),
                 |&n| n == 3,
             )?;
             to.task("after", n.read(), |_| {
@@ -186,8 +183,7 @@ fn a_loop_can_use_a_device() {
                 let n = to.lend_value(&mut n);
                 to.repeat(
                     "loop",
-                    |g| g.task(on_chip, n.update(), |n| *n += 1).map(drop),
-                    n.read(),
+                    |g| g.task(on_chip, n.update(), |n| *n += 1).map(|_| n.read()),
                     |&n| n == 4,
                 )
                 .map(drop)
@@ -293,11 +289,85 @@ fn what_follows_a_loop_that_writes_no_tensor_waits_for_it() {
         run_as!(mode, runtime(2), |to| {
             let body = |()| passes.bump();
             let until = |()| passes.get() == 1000;
-            let end = to.repeat("loop", |g| g.task("pass", (), body).map(drop), (), until)?;
+            let end = to.repeat("loop", |g| g.task("pass", (), body).map(drop), until)?;
             let check = Task::new("check").priority(1);
             to.task(check.after(&[end]), (), |()| assert_eq!(passes.get(), 1000))
                 .map(drop)
         })
         .unwrap();
     }
+}
+
+#[test]
+fn a_condition_takes_what_its_body_produces() {
+    for mode in MODES {
+        let mut n = 0;
+        let run = run_as!(mode, runtime(2), |to| {
+            let n = to.lend_value(&mut n);
+            to.repeat(
+                "loop",
+                |g| {
+                    g.task("step", n.update(), |n| *n += 1)?;
+                    Ok(g.produce("spell", n.read(), |n| Ok(format!("{n}")))?.read())
+                },
+                |text| text.len() == 2,
+            )
+            .map(drop)
+        });
+        run.unwrap();
+        assert_eq!(n, 10);
+    }
+}
+
+#[test]
+fn a_failure_names_every_subgraph_around_it() {
+    for mode in MODES {
+        let passes = Counter::default();
+        let result = run_as!(mode, runtime(2), |to| {
+            let once = to.record(|g| {
+                let step = |()| if passes.get() == 4 { fail() } else { Ok(()) };
+                let until = |()| {
+                    passes.bump();
+                    passes.get() == 3
+                };
+                g.repeat("inner", |g| g.task("step", (), step).map(drop), until)
+            })?;
+            to.replay("first", &once)?;
+            to.replay("second", &once).map(drop)
+        });
+        let place = "(kernel `step`, in pass 2 of `inner`, in `second`) failed";
+        assert_error(result, ErrorKind::TaskFailed, place);
+    }
+}
+
+#[test]
+fn a_subgraph_as_a_whole_is_not_for_a_device() {
+    for mode in MODES {
+        let run = run_as!(mode, runtime(1), |to| {
+            let (task, empty) = (Task::new("all").on(CoreType::Qpu), to.record(|_| Ok(()))?);
+            for refused in [
+                to.replay(task, &empty),
+                to.repeat(task, |_| Ok(()), |()| true),
+                to.branch(task, (), |()| true, |_| Ok(())),
+            ] {
+                assert_error(refused, ErrorKind::Unsupported, "it is a subgraph");
+            }
+            to.replay(task.or_cpu(), &empty).map(drop)
+        });
+        assert_eq!(run.unwrap().task_count(), 2);
+    }
+}
+
+#[test]
+fn a_tensor_is_linked_once() {
+    let mut builder = Graph::builder();
+    let inner = builder.own(Array1::<i32>::zeros(1));
+    let result = runtime(1).stream(|s| {
+        let outer = s.own(Array1::zeros(2));
+        s.embed(builder.build()?, |links| {
+            links.link(&inner, &outer.slice(..1))?;
+            links.link(&inner, &outer.slice(1..))
+        })
+    });
+    assert_error(result, ErrorKind::Overlap, "linked twice");
 }

@@ -193,9 +193,8 @@ fn submit<'env>(
             }
             Step::Repeat(body, watched) => {
                 let mut passes = 0;
-                to.repeat("repeat", inner(body), element(*watched), move |x| {
-                    is_last_pass(x[0], &mut passes)
-                })?;
+                let body = |g: &mut _| inner(body)(g).map(|_| element(*watched));
+                to.repeat("repeat", body, move |x| is_last_pass(x[0], &mut passes))?;
             }
             Step::Branch(body, watched) => {
                 to.branch(

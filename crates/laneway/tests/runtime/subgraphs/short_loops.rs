@@ -49,7 +49,7 @@ impl Body {
             Ok(())
         };
         let until = |()| self.ended[0].load(SeqCst) == PASSES;
-        to.repeat("loop", body, (), until).map(drop)
+        to.repeat("loop", body, until).map(drop)
     }
 
     fn follows(&self, task: usize, other: usize) -> bool {
