@@ -232,8 +232,9 @@ fn so_do_commuting_tasks_take_turns_inside_subgraphs() {
         let run = run_as!(mode, traced(2), |to| {
             let shared = to.own_value(0);
             let mut subgraphs = vec![to.record(|g| take_turns(g, shared))?];
-            for _ in 0..2 {
+            for unused in [1, 0] {
                 subgraphs.push(to.record(|g| {
+                    (0..unused).for_each(|_| _ = g.own_value(()));
                     let own = g.own_value(0);
                     take_turns(g, own)
                 })?);
