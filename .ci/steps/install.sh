@@ -3,11 +3,15 @@
 set -euo pipefail
 
 repository=$PWD
+export CARGO_TARGET_DIR=$repository/target/install
+# Cargo takes a build from git for unchanging, and would reuse that of an earlier commit.
+cargo clean --quiet --release --package=laneway{,-cli,-kernels,-qpu,-trace}
+
 elsewhere=$(mktemp -d)
 trap 'rm -rf "$elsewhere"' EXIT
 cd "$elsewhere"
 
 cargo install --quiet --locked --git "file://$repository" --rev "$(git -C "$repository" rev-parse HEAD)" \
-  --root . --target-dir "$repository/target" laneway-cli
+  --root . laneway-cli
 bin/laneway demo cholesky
 bin/laneway report laneway-out/trace.lane --json | grep -q '"dropped": *0'
