@@ -1,5 +1,6 @@
 //! What a graph's tasks declared, kept for dependency capture and for checking new bindings.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -44,6 +45,17 @@ impl Declared {
 
     pub fn needs(&self, buffer: u32) -> Needs {
         self.needs.get(buffer as usize).copied().unwrap_or_default()
+    }
+
+    /// What those of the `buffers` are called that were made here.
+    pub fn names_of(&self, buffers: impl Iterator<Item = u32>) -> BTreeMap<u32, String> {
+        let wanted = BTreeSet::from_iter(buffers);
+        let origins = self.origins.iter().filter(|(it, _)| wanted.contains(it));
+        let mut names = BTreeMap::from_iter(origins.map(|&(it, origin)| (it, name_of(origin))));
+        for (buffer, name) in &self.names {
+            names.entry(*buffer).and_modify(|it| *it = name.to_string());
+        }
+        names
     }
 
     pub fn log(

@@ -120,6 +120,20 @@ fn nor_does_one_that_branches_and_repeats() {
 }
 
 #[test]
+fn nor_does_one_whose_subgraphs_replay_each_other() {
+    fn chains(s: &mut Stream<'_, '_>, _: &mut [u8], rounds: usize) -> Result<(), Error> {
+        (0..rounds / 10).try_for_each(|_| {
+            let mut last = s.record(|_| Ok(()))?;
+            for _ in 0..10 {
+                last = s.record(|g| g.replay("inner", &last))?;
+            }
+            s.replay("outer", &last).map(drop)
+        })
+    }
+    child::alone(|| assert_flat(chains, RunOptions::new(), 16 << 10));
+}
+
+#[test]
 fn a_flight_recorder_takes_no_more_memory_for_a_longer_run() {
     child::alone(|| {
         let recorder = laneway::FlightRecorder::new("unused.lane", 256 << 10);

@@ -41,6 +41,9 @@ impl<'a, T: Tasks> Composed<'a, T> {
     }
 
     /// Retires a gate or a guest's task, and the gates that this closes in turn.
+    ///
+    /// Releasing a task, or counting a sink, may let the guest end elsewhere and be freed. So no
+    /// function that does so may have a `&Guest` as an argument.
     #[inline(never)]
     fn retire_nested(
         &self,
@@ -53,23 +56,30 @@ impl<'a, T: Tasks> Composed<'a, T> {
         if let Some(guest) = gated.filter(|guest| !spoiled && guest.runs_at_all()) {
             guest.gate.store(task.index(), Relaxed);
             guest.pass.store(0, Relaxed);
-            self.begin_pass(guest, self.token(task.index()), release);
+            for root in self.begin_pass(guest, &task) {
+                release(root);
+            }
             return Retired::Unnoticed;
         }
         while let Some((guest, index)) = self.find(task.index()) {
+            let (first, tasks, release) = (guest.first, guest.running(), &mut release);
             // SAFETY: these are the same tasks, by their other indices.
-            let (local, mut outward) = unsafe {
+            let (local, outward) = unsafe {
                 (Ready::new(index), |ready: Ready| {
-                    release(Ready::new(guest.first + ready.index()))
+                    release(Ready::new(first + ready.index()))
                 })
             };
-            let is_sink = guest.running().retire(local, spoiled, &mut outward) == Retired::Sink;
-            let Some(pass_is_spoiled) = is_sink.then(|| guest.end_sink(spoiled)).flatten() else {
+            if tasks.retire(local, spoiled, outward) != Retired::Sink
+                || !guest.sinks_left.release(spoiled)
+            {
                 return Retired::Unnoticed;
-            };
+            }
+            let pass_is_spoiled = guest.sinks_left.fire(guest.sinks);
             if !pass_is_spoiled && guest.runs_again() {
                 // A guest that repeats has one sink.
-                self.begin_pass(guest, self.token(task.index()), release);
+                for root in self.begin_pass(guest, &task) {
+                    release(root);
+                }
                 return Retired::Unnoticed;
             }
             let gate = guest.gate.load(Relaxed);
@@ -80,14 +90,18 @@ impl<'a, T: Tasks> Composed<'a, T> {
         self.host.retire(task, spoiled, release)
     }
 
+    /// Returns the roots of a pass that follows the task `after`.
     #[inline]
-    fn begin_pass(&self, guest: &Guest, after: u64, mut release: impl FnMut(Ready)) {
-        let first = self.ledger.tokens(guest, 1).start;
-        self.ledger.begin_pass(guest, first, after);
-        for &root in &guest.roots {
-            // SAFETY: a root has no predecessors, and every task of the last pass has ended.
-            release(unsafe { Ready::new(guest.first + root) });
-        }
+    fn begin_pass(
+        &self,
+        guest: &'a Guest,
+        after: &Ready,
+    ) -> impl Iterator<Item = Ready> + use<'a, T> {
+        let (token, first) = (self.ledger.tokens(guest, 1).start, guest.first);
+        self.ledger
+            .begin_pass(guest, token, self.token(after.index()));
+        // SAFETY: a root has no predecessors, and every task of the last pass has ended.
+        (guest.roots.iter()).map(move |&root| unsafe { Ready::new(first + root) })
     }
 }
 

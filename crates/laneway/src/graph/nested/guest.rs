@@ -1,5 +1,6 @@
 //! One graph inside a run, and the pass of it that is under way.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -37,6 +38,8 @@ pub struct Guest {
     pub(super) first_serial: u32,
     /// What its tasks commute on, in their order. No edge shows that they take turns.
     holds: Vec<(u32, Claim)>,
+    /// The names of those buffers, if they are its own.
+    held_names: BTreeMap<u32, String>,
     passes: Passes,
     /// For a loop that can run solo.
     pub(super) timing: Option<Timing>,
@@ -47,8 +50,8 @@ pub struct Guest {
     pub(super) first_token: AtomicU64,
     /// From 1 in each use.
     pub(super) pass: AtomicU64,
-    sinks: u32,
-    sinks_left: ReadyCount,
+    pub(super) sinks: u32,
+    pub(super) sinks_left: ReadyCount,
     log: Mutex<DependencyRecorder>,
 }
 
@@ -68,6 +71,7 @@ impl Guest {
         // The root that is released last runs first.
         roots.reverse();
         let claims = graph.declared.claims.iter().copied();
+        let holds = Vec::from_iter(claims.filter(|(_, claim)| claim.mode == AccessMode::Commute));
         Self {
             id,
             timing: matches!(passes, Passes::Until(_))
@@ -79,15 +83,17 @@ impl Guest {
             roots,
             first: 0,
             first_serial: 0,
-            holds: claims
-                .filter(|(_, claim)| claim.mode == AccessMode::Commute)
-                .collect(),
+            held_names: graph
+                .declared
+                .names_of(holds.iter().map(|(_, claim)| claim.buffer)),
+            holds,
             passes,
             // SAFETY: only the lifetime changes, and the caller keeps to it.
             _owned: unsafe {
                 std::mem::transmute::<Vec<Box<dyn Send + 'env>>, Vec<Box<dyn Send>>>(graph.owned)
             },
-            gate: AtomicU32::new(0),
+            // No task has this index.
+            gate: AtomicU32::new(u32::MAX),
             first_token: AtomicU64::new(0),
             pass: AtomicU64::new(0),
             sinks: graph.sinks as u32,
@@ -115,14 +121,6 @@ impl Guest {
         matches!(&self.passes, Passes::Until(holds) if !holds.load(Relaxed))
     }
 
-    /// Counts a sink as ended. If that ends the pass, tells whether any of it was spoiled.
-    #[inline]
-    pub(super) fn end_sink(&self, spoiled: bool) -> Option<bool> {
-        self.sinks_left
-            .release(spoiled)
-            .then(|| self.sinks_left.fire(self.sinks))
-    }
-
     /// Logs the pass that is about to begin, whose roots follow the task `after`.
     #[cold]
     pub(super) fn log_pass(&self, after: u64, recording: &Recording) {
@@ -135,14 +133,21 @@ impl Guest {
             self.roots
                 .iter()
                 .for_each(|&root| recorder.log.edge(after, token(root)));
+            let serial = |buffer| {
+                self.buffers
+                    .at(buffer)
+                    .serial
+                    .wrapping_add(self.first_serial)
+            };
+            for (&buffer, name) in &self.held_names {
+                let shape = &self.buffers.at(buffer).memory.shape;
+                recorder.log.tensor(serial(buffer), name, shape);
+            }
             let mut holds = self.holds.iter().peekable();
             for task in 0..self.nodes.nodes.len() as u32 {
                 self.nodes.log_task(task, token(task), &mut recorder);
                 while let Some((_, claim)) = holds.next_if(|(holder, _)| *holder == task) {
-                    let serial = self.buffers.at(claim.buffer).serial;
-                    recorder
-                        .log
-                        .hold(serial.wrapping_add(self.first_serial), claim.bounds());
+                    recorder.log.hold(serial(claim.buffer), claim.bounds());
                 }
                 for edge in self.nodes.edges_from(task) {
                     recorder.log.edge(token(task), token(edge.to()));

@@ -191,7 +191,10 @@ impl<'a, T: Tasks> Worker<'a, T> {
             return self.skip(task);
         }
         let task = match tasks.solo(task) {
-            Ok(solo) => return self.run_solo(solo, enough),
+            Ok(solo) => {
+                let (last, fault) = self.run_solo(solo, enough);
+                return self.end_solo(last, fault);
+            }
             Err(task) => task,
         };
 

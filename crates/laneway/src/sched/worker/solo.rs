@@ -7,7 +7,7 @@ use crate::sched::{Fault, Ready, Tasks};
 
 impl<T: Tasks> Worker<'_, T> {
     /// Runs the loop's tasks until it ends, the scheduler is needed, or it has done `enough`.
-    /// Returns the successor that it kept.
+    /// Returns the last task, for [`end_solo`](Self::end_solo), and its fault.
     ///
     /// Less happens between two tasks than in a reading of the clock, so one reading serves as the
     /// end of the first and the start of the second.
@@ -16,7 +16,7 @@ impl<T: Tasks> Worker<'_, T> {
         &mut self,
         solo: Solo<'_>,
         enough: &mut impl FnMut() -> bool,
-    ) -> Option<Ready> {
+    ) -> (Ready, Option<Fault>) {
         let (run, pulse, desk) = (self.run, &self.seat.pulse, &mut *self.desk);
         let (mut solo, mut start, mut ended) = (solo, clock::now(), desk.ended);
         let fault = loop {
@@ -42,9 +42,13 @@ impl<T: Tasks> Worker<'_, T> {
             }
         };
         desk.ended = ended;
+        (solo.hand_back(|other| self.share(other)), fault)
+    }
 
-        let token = solo.token();
-        let task = solo.hand_back(|other| self.share(other));
+    /// Returns the successor that it kept. This may free the loop, so the `Solo` must be gone.
+    #[inline(never)]
+    pub(super) fn end_solo(&mut self, task: Ready, fault: Option<Fault>) -> Option<Ready> {
+        let (run, token) = (self.run, self.run.tasks.token(task.index()));
         let successor = match fault {
             None => self.complete(run.tasks, task, false),
             Some(fault) => self.fail(task, fault),

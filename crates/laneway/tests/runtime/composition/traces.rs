@@ -236,6 +236,7 @@ fn so_do_commuting_tasks_take_turns_inside_subgraphs() {
                 subgraphs.push(to.record(|g| {
                     (0..unused).for_each(|_| _ = g.own_value(()));
                     let own = g.own_value(0);
+                    g.name(&own, "tally")?;
                     take_turns(g, own)
                 })?);
                 let mut builder = laneway::Graph::builder();
@@ -259,5 +260,7 @@ fn so_do_commuting_tasks_take_turns_inside_subgraphs() {
             Vec::from_iter(tensors.chunk_by(u32::eq).map(<[_]>::len)),
             [3; 5]
         );
+        let is_named = |&&tensor: &&u32| analysis.tensor_name(tensor) == "tally";
+        assert_eq!(tensors.iter().filter(is_named).count(), 6);
     }
 }
