@@ -138,6 +138,7 @@ impl<T: Tasks> Worker<'_, T> {
         let (shares, began) = (items.shares(), clock::now());
         let mut pace = Pace::new(shares.per_seat(self.run.seats.len()));
         let (mut block, mut start, mut end) = (Some(number), began, began);
+        let mut block_due = began + block_length(began, began);
         // A loop with no items still shows in the trace, but a job that came too late does not.
         let mut is_unrecorded = shares.is_empty();
         let mut fault = None;
@@ -150,10 +151,10 @@ impl<T: Tasks> Worker<'_, T> {
                 self.run.skip_job(job.task, job.work);
                 break;
             }
-            if clock::nanos(end.saturating_sub(start)) > block_length(began, start) {
+            if end > block_due {
                 let block = block.take().unwrap_or_else(|| shares.next_block());
                 self.conclude(job, block, CoreRecord::ELASTIC, start..end, None);
-                start = end;
+                (start, block_due) = (end, end + block_length(began, end));
             }
             let count = chunk.len();
             // SAFETY: as above, and they were taken from the shares.
@@ -218,7 +219,7 @@ impl<T: Tasks> Worker<'_, T> {
     }
 }
 
-/// For a block that begins at `start`, in a job that `began` earlier.
+/// In ticks, for a block that begins at `start`, in a job that `began` earlier.
 fn block_length(began: u64, start: u64) -> u64 {
-    SHORTEST_BLOCK_NS.max(clock::nanos(start.saturating_sub(began)) / 8)
+    clock::ticks(SHORTEST_BLOCK_NS).max(start.saturating_sub(began) / 8)
 }
