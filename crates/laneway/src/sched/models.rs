@@ -1,4 +1,4 @@
-//! loom models of the ready count, shared ranges, offers, tickets, sleep, exclusion and outside events.
+//! loom models of ready counts, ranges, offers, tickets, sleep, exclusion and outside events.
 
 use std::sync::Arc;
 use std::time::Duration;

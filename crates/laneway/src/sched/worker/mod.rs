@@ -82,20 +82,16 @@ impl<'a, T: Tasks> Worker<'a, T> {
     }
 
     fn work(&mut self, mut enough: impl FnMut() -> bool) -> bool {
-        let found = self.next(None).or_else(|| self.steal()).map(Some);
-        let has_jobs = found.is_none() && !self.run.ranked.is_empty();
-        let task = match if has_jobs {
-            self.run_jobs(&mut enough)
-        } else {
-            found
-        } {
-            Some(Some(task)) => task,
-            Some(None) => return true,
-            None => {
-                self.desk.recorder.enter(Phase::Idle, || 0);
-                return false;
-            }
+        let found = match self.next(None).or_else(|| self.steal()) {
+            Some(task) => Some(Some(task)),
+            None if self.run.ranked.is_empty() => None,
+            None => self.run_jobs(&mut enough),
         };
+        let Some(kept) = found else {
+            self.desk.recorder.enter(Phase::Idle, || 0);
+            return false;
+        };
+        let Some(task) = kept else { return true };
         let (desk, roots, ranked) = (&mut *self.desk, &self.seat.roots, &self.run.ranked);
         desk.recorder
             .begin_stretch(|| desk.deque.len() + roots.len() + ranked.len());
