@@ -5,7 +5,7 @@ set -euo pipefail
 repository=$PWD
 export CARGO_TARGET_DIR=$repository/target/install
 # Cargo takes a build from git for unchanging, and would reuse that of an earlier commit.
-cargo clean --quiet --release --package=laneway{,-cli,-kernels,-qpu,-trace}
+cargo clean --quiet --release --package=laneway{,-cli,-format,-kernels,-qpu,-trace}
 
 elsewhere=$(mktemp -d)
 trap 'rm -rf "$elsewhere"' EXIT

@@ -1,4 +1,4 @@
-//! Records, trace files, analyses and exports of the laneway profiler.
+//! Analyses, reports, exports and the viewer of the laneway profiler.
 //!
 //! A [`Trace`] is the profile of one run. [`Trace::report`] says where the time went, and
 //! [`Trace::analyze`] gives the tasks and edges behind that, and further [answers]:
@@ -19,7 +19,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The runtime, or anything else that has timings, writes traces through [`mod@format`].
+//! Anything that has timings can write a trace through [`mod@format`]. A recorder that needs no
+//! analyses can depend on [`laneway_format`] alone.
 //!
 //! # Features
 //!
@@ -32,7 +33,6 @@
 pub mod analysis;
 pub mod answers;
 mod dependencies;
-mod error;
 #[cfg(feature = "export")]
 pub mod export;
 pub mod format;
@@ -46,9 +46,9 @@ pub mod viewer;
 
 pub use analysis::Analysis;
 pub use answers::Report;
-pub use error::Error;
-pub use format::chunk::{CoreType, Lane, Mode, Role, RunInfo, TimeSource};
-pub use format::log::AccessMode;
-pub use format::records::{Phase, RecordKind};
+pub use laneway_format::{
+    AccessMode, CoreType, Error, Lane, Mode, Phase, RecordCounts, RecordKind, Role, RunInfo,
+    TimeSource, Warning,
+};
 pub use time::Nanos;
-pub use trace::{RecordCounts, Trace, Warning};
+pub use trace::Trace;

@@ -42,9 +42,9 @@ impl Analysis<'_> {
     /// Everything that limits the answers. Empty for a whole trace with dependencies.
     pub fn caveats(&self) -> Vec<Caveat> {
         let trace = self.trace;
-        let mut caveats: Vec<_> = trace.warnings.iter().cloned().map(Caveat::File).collect();
+        let mut caveats: Vec<_> = trace.warnings().iter().cloned().map(Caveat::File).collect();
         let recorded = trace.record_counts(RecordKind::Core).collected > 0;
-        if !recorded && (trace.run.level == 0 || !self.times.is_empty()) {
+        if !recorded && (trace.run_info().level == 0 || !self.times.is_empty()) {
             caveats.push(Caveat::NoTimes);
         }
         caveats.extend(
@@ -55,7 +55,7 @@ impl Analysis<'_> {
         let unlogged = self.times.len() > self.survey.tasks.len();
         if !self.has_dependencies() {
             caveats.push(Caveat::NoDependencies);
-        } else if trace.dependencies_dropped > 0 || self.survey.malformed || unlogged {
+        } else if trace.data().dependencies_dropped() > 0 || self.survey.malformed || unlogged {
             caveats.push(Caveat::DependenciesLost);
         }
         caveats.extend(self.edges.truncated.then_some(Caveat::TooManyEdges));

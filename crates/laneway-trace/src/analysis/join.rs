@@ -9,24 +9,24 @@ use crate::dependencies::{self, Survey};
 use crate::format::{Clock, CoreRecord};
 use crate::index::DenseIndex;
 use crate::time::{Stamp, TickScale};
-use crate::trace::LaneRecords;
 use crate::{Lane, Nanos, Phase, RecordKind, Role, Trace, parallel};
+use laneway_format::LaneRecords;
 
 /// In place of the host's time at which a task was submitted.
 const UNSTAMPED: i64 = i64::MIN;
 
 pub(super) fn join(trace: &Trace) -> Analysis<'_> {
     let mut kernels = Kernels::default();
-    for (&id, name) in &trace.kernel_names {
+    for (&id, name) in trace.data().kernel_names() {
         kernels.name(id, name.into());
     }
     let mut tasks = Tasks::default();
     tasks
         .times
         .reserve(trace.record_counts(RecordKind::Core).collected as usize);
-    let host = TickScale::new(trace.clocks.get(&Clock::HOST));
+    let host = TickScale::new(trace.data().clock(Clock::HOST));
     let mut submitted = Vec::new();
-    let survey = Survey::new(&trace.dependency_log, |token, kernel_ids, ticks| {
+    let survey = Survey::new(trace.data().dependency_log(), |token, kernel_ids, ticks| {
         for id in kernel_ids.into_iter().filter(|&id| id != -1) {
             kernels.index(id as u32);
         }
@@ -53,25 +53,28 @@ pub(super) fn join(trace: &Trace) -> Analysis<'_> {
 
     let logged = tasks.by_token.clone();
     let timelines = || {
-        let timelines = trace
-            .lanes
-            .values()
-            .zip(lane_names(trace))
-            .map(|(records, name)| {
-                let scale = TickScale::new(trace.clocks.get(&records.lane.clock));
-                let time = |ticks| since_base(scale.host_ns(ticks));
-                timeline(records, name, time, &mut tasks, &mut kernels)
-            });
+        let timelines =
+            trace
+                .data()
+                .lane_records()
+                .zip(lane_names(trace))
+                .map(|(records, name)| {
+                    let scale = TickScale::new(trace.data().clock(records.lane().clock));
+                    let time = |ticks| since_base(scale.host_ns(ticks));
+                    timeline(records, name, time, &mut tasks, &mut kernels)
+                });
         timelines.collect::<Vec<_>>()
     };
-    let infer = || dependencies::infer(&trace.dependency_log, &survey, &logged);
+    let infer = || dependencies::infer(trace.data().dependency_log(), &survey, &logged);
     let (lanes, mut edges) = parallel::both(survey.tasks.len(), timelines, infer);
     trace
-        .failures
+        .data()
+        .failures()
         .keys()
         .for_each(|&token| _ = tasks.index(token));
     let mut cancelled: Vec<_> = trace
-        .cancelled
+        .data()
+        .cancelled()
         .iter()
         .map(|&token| tasks.index(token))
         .collect();
@@ -115,17 +118,13 @@ fn extent(trace: &Trace, logged: impl Iterator<Item = i64>) -> (i64, Nanos) {
     let (mut first, mut last) = (i64::MAX, i64::MIN);
     let mut see = |ns: i64| (first, last) = (first.min(ns), last.max(ns));
     logged.for_each(&mut see);
-    for records in trace.lanes.values() {
-        let scale = TickScale::new(trace.clocks.get(&records.lane.clock));
-        let core = records.core.iter().map(|record| [record.start, record.end]);
+    for records in trace.data().lane_records() {
+        let scale = TickScale::new(trace.data().clock(records.lane().clock));
+        let core = records.core().map(|record| [record.start, record.end]);
         let scheduler = records
-            .scheduler
-            .iter()
+            .scheduler()
             .map(|record| [record.dispatch, record.finish]);
-        let phases = records
-            .phases
-            .iter()
-            .map(|record| [record.start, record.end]);
+        let phases = records.phases().map(|record| [record.start, record.end]);
         core.chain(scheduler)
             .chain(phases)
             .flatten()
@@ -145,7 +144,7 @@ fn timeline(
         let start = time(start);
         (start, time(end).max(start))
     };
-    let spans = records.core.iter().map(|record| {
+    let spans = records.core().map(|record| {
         let (start, end) = interval(record.start, record.end);
         let span = Span {
             start,
@@ -161,10 +160,10 @@ fn timeline(
         tasks.flags |= record.flags;
         span
     });
-    let mut all = Vec::with_capacity(records.core.len());
+    let mut all = Vec::with_capacity(records.collected(RecordKind::Core));
     spans.for_each(|span| all.push(span));
     let spans = sorted(all, |span| span.start);
-    let dispatches = records.scheduler.iter().map(|record| {
+    let dispatches = records.scheduler().map(|record| {
         let (start, end) = interval(record.dispatch, record.finish);
         Dispatch {
             start,
@@ -172,7 +171,7 @@ fn timeline(
             task: tasks.index(record.token),
         }
     });
-    let phases = records.phases.iter().filter_map(|record| {
+    let phases = records.phases().filter_map(|record| {
         let (start, end) = interval(record.start, record.end);
         Some(PhaseSpan {
             start,
@@ -182,7 +181,7 @@ fn timeline(
         })
     });
     LaneTimeline {
-        lane: records.lane,
+        lane: *records.lane(),
         name,
         spans,
         dispatches: sorted(dispatches.collect(), |dispatch| dispatch.start),
@@ -207,7 +206,7 @@ fn lane_names(trace: &Trace) -> impl Iterator<Item = String> {
             let kind = match role {
                 Role::Core => core_type.name(),
                 Role::Scheduler => "control",
-                Role::Orchestrator => "orchestrator",
+                other => other.name(),
             };
             let number = *counts
                 .entry(kind)

@@ -118,7 +118,7 @@ impl<'t> Analysis<'t> {
 
     /// Whether dependencies were captured, so that a lack of edges means something.
     pub fn has_dependencies(&self) -> bool {
-        self.trace.run.dependencies || !self.trace.dependency_log.is_empty()
+        self.trace.run_info().dependencies || !self.trace.data().dependency_log().is_empty()
     }
 
     /// The distinct names of the kernels. [`Span::kernel_index`] is an index into these.

@@ -116,7 +116,8 @@ impl<'a> Task<'a> {
     pub fn label(self) -> Option<&'a str> {
         self.analysis
             .trace
-            .labels
+            .data()
+            .labels()
             .get(&self.token())
             .map(String::as_str)
     }
@@ -150,7 +151,7 @@ impl<'a> Task<'a> {
     /// The ids of the kernels in the three slots, with -1 for unused.
     pub fn kernel_ids(self) -> [i32; 3] {
         if let Some(logged) = self.analysis.survey.tasks.get(self.index as usize) {
-            return logged.decode(&self.analysis.trace.dependency_log).0;
+            return logged.decode(self.analysis.trace.data().dependency_log()).0;
         }
         let mut ids = [-1; 3];
         for (_, span) in self.spans() {
@@ -224,7 +225,7 @@ impl<'a> Task<'a> {
 
     /// The regions that it declared.
     pub fn accesses(self) -> impl Iterator<Item = Access> + use<'a> {
-        let log = &self.analysis.trace.dependency_log;
+        let log = self.analysis.trace.data().dependency_log();
         let logged = self.analysis.survey.tasks.get(self.index as usize);
         logged.into_iter().flat_map(|logged| logged.decode(log).1)
     }
@@ -257,7 +258,7 @@ impl<'a> Task<'a> {
 
     /// How it ended.
     pub fn outcome(self) -> Outcome<'a> {
-        if let Some(message) = self.analysis.trace.failures.get(&self.token()) {
+        if let Some(message) = self.analysis.trace.data().failures().get(&self.token()) {
             Outcome::Failed(message)
         } else if self.spans().any(|(_, span)| span.failed()) {
             Outcome::Failed("")

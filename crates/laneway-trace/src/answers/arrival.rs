@@ -7,7 +7,7 @@ use crate::{Mode, Nanos, Phase};
 
 impl Analysis<'_> {
     pub(super) fn submission_bound(&self) -> Option<Nanos> {
-        if self.trace.run.mode == Mode::Graph {
+        if self.trace.run_info().mode == Mode::Graph {
             return None;
         }
         if !self.has_dependencies() {

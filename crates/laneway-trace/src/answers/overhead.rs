@@ -52,7 +52,7 @@ impl<'t> Analysis<'t> {
 
     /// Whether this is a stream that does not say when its tasks were submitted.
     pub(super) fn submission_is_hidden(&self) -> bool {
-        self.trace.run.mode != Mode::Graph && self.submitted.is_empty()
+        self.trace.run_info().mode != Mode::Graph && self.submitted.is_empty()
     }
 
     /// How long span `place` of a lane took to start, once its task could run and its core was free.
@@ -117,7 +117,7 @@ impl<'t> Analysis<'t> {
 
     pub(super) fn submission(&self) -> &Submission {
         self.derived.submission.get_or_init(|| {
-            if self.trace.run.mode == Mode::Graph {
+            if self.trace.run_info().mode == Mode::Graph {
                 return Submission::default();
             }
             let (costs, held) = self.submission_intervals();

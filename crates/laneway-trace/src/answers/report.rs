@@ -87,7 +87,7 @@ impl Analysis<'_> {
             },
         );
         Report {
-            run: trace.run.clone(),
+            run: trace.run_info().clone(),
             tasks: self.tasks_run(),
             edges: self.has_dependencies().then(|| self.edges().len() as u64),
             wall: self.wall(),
@@ -100,8 +100,8 @@ impl Analysis<'_> {
             critical_path,
             parallelism,
             failures,
-            cancelled: trace.cancelled.len() as u64,
-            notes: trace.notes.clone(),
+            cancelled: trace.data().cancelled().len() as u64,
+            notes: trace.notes().to_vec(),
             caveats: self.caveats(),
             subgraphs: self.subgraph_stats(),
         }
@@ -110,15 +110,17 @@ impl Analysis<'_> {
     /// The tasks that have records; at level 0, which has none, those that were not cancelled.
     pub(super) fn tasks_run(&self) -> u64 {
         match self.times.iter().filter(|task| task.ran()).count() {
-            0 if self.trace.run.level == 0 => {
-                self.times.len().saturating_sub(self.trace.cancelled.len()) as u64
+            0 if self.trace.run_info().level == 0 => {
+                self.times
+                    .len()
+                    .saturating_sub(self.trace.data().cancelled().len()) as u64
             }
             recorded => recorded as u64,
         }
     }
 
     fn failures(&self) -> Vec<Failure> {
-        let messages = &self.trace.failures;
+        let messages = self.trace.data().failures();
         let spans = self.lanes().iter().flat_map(LaneTimeline::spans);
         let flagged = spans.filter(|span| span.failed()).map(|span| span.task);
         let named = messages

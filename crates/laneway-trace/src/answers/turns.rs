@@ -121,7 +121,11 @@ impl Analysis<'_> {
     #[inline]
     pub(crate) fn turns(&self) -> Option<&Turns> {
         let turns = self.derived.turns.get_or_init(|| {
-            let holds = Holds::new(&self.trace.dependency_log, &self.survey, self.times.len());
+            let holds = Holds::new(
+                self.trace.data().dependency_log(),
+                &self.survey,
+                self.times.len(),
+            );
             holds.map(|holds| Turns::new(self, holds))
         });
         turns.as_ref()

@@ -2,7 +2,7 @@
 
 use super::history::{Conflict, History, Use};
 use super::layout::{Cells, Layout};
-use crate::format::log::MAX_RANK;
+use laneway_format::log::MAX_RANK;
 
 /// A grid is used while it has, and visits, at most this many cells for each access.
 const CELLS_PER_ACCESS: usize = 8;

@@ -4,7 +4,7 @@ use super::box_tree::{BoxTree, Item};
 use super::grid::Grid;
 use super::layout::{Cells, Layout};
 use crate::AccessMode;
-use crate::format::log::MAX_RANK;
+use laneway_format::log::MAX_RANK;
 
 /// One access.
 #[derive(Clone, Copy)]

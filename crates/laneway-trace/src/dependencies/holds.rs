@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use super::box_tree::{BoxTree, Item};
 use super::{Access, Survey};
 use crate::AccessMode;
-use crate::format::log::MAX_RANK;
 use crate::index::Groups;
+use laneway_format::log::MAX_RANK;
 
 /// `n` regions can overlap in `n * n` ways. Beyond this many, a region only excludes itself.
 const MOST_OVERLAPS: usize = 1 << 24;

@@ -1,10 +1,10 @@
 //! The second reading of the log: its explicit edges, and those that its accesses imply.
 
-use super::decode::{Decoder, Entry};
 use super::history::{AnyHistory, Conflict, History, Use};
 use super::{Edge, EdgeKind, Region, Survey};
 use crate::AccessMode;
 use crate::index::{DenseIndex, Groups};
+use laneway_format::log::{Decoder, Entry};
 
 /// `n` readers of a whole tensor and then `n` writers of its tiles make `n * n` edges. Inference
 /// stops at this many, plus [`EDGES_PER_ACCESS`] for each access, before memory runs out.
@@ -83,18 +83,15 @@ impl Pass<'_> {
                     Entry::Task { .. } => task = tasks.next(),
                     Entry::Access { tensor, mode } => {
                         if let Some(task) = task {
-                            self.access(task, tensor, mode, &decoder.region);
+                            self.access(task, tensor, mode, decoder.region());
                         }
                     }
-                    Entry::Waited { tensor, mode, .. } => self.wait(tensor, mode, &decoder.region),
+                    Entry::Waited { tensor, mode, .. } => self.wait(tensor, mode, decoder.region()),
                     Entry::After(token) => self.explicit(self.tokens.get(token), task),
                     Entry::Edge { from, to } => {
                         self.explicit(self.tokens.get(from), self.tokens.get(to));
                     }
-                    Entry::Tensor { .. }
-                    | Entry::Attribute { .. }
-                    | Entry::Hold { .. }
-                    | Entry::WaitedForRoom(_) => {}
+                    _ => {}
                 }
             }
         }

@@ -4,7 +4,7 @@
 
 use super::Region;
 use crate::AccessMode;
-use crate::format::log::MAX_RANK;
+use laneway_format::log::MAX_RANK;
 
 /// A box of cells: the first, and one past the last, on each axis.
 pub(super) type Cells<const RANK: usize = MAX_RANK> = [[u32; 2]; RANK];
@@ -22,8 +22,8 @@ impl Layout {
     pub fn observe(&mut self, mode: AccessMode, region: &Region) {
         self.accesses += 1;
         self.has_groups |= matches!(mode, AccessMode::Commute | AccessMode::Reduce);
-        if self.axes.len() < region.rank {
-            self.axes.resize_with(region.rank, Axis::default);
+        if self.axes.len() < region.axes().len() {
+            self.axes.resize_with(region.axes().len(), Axis::default);
         }
         for (axis, &(start, end)) in self.axes.iter_mut().zip(region.axes()) {
             axis.cut(start);

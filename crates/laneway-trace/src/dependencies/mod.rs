@@ -5,21 +5,19 @@
 //! a task's are decoded again when somebody asks for them.
 
 mod box_tree;
-mod decode;
 mod grid;
 mod history;
 mod holds;
 mod infer;
 mod layout;
-mod region;
 mod survey;
 
 use std::fmt;
 
-use decode::{Decoder, Entry};
 pub(crate) use holds::Holds;
 pub(crate) use infer::{Edges, infer};
-pub use region::Region;
+pub use laneway_format::log::Region;
+use laneway_format::log::{Decoder, Entry};
 use survey::LoggedTask;
 pub(crate) use survey::{Attributes, Survey};
 
@@ -113,7 +111,7 @@ impl LoggedTask {
                         return Some(Access {
                             tensor,
                             mode,
-                            region: decoder.region,
+                            region: *decoder.region(),
                         });
                     }
                     _ => {}

@@ -4,11 +4,10 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::decode::{Decoder, Entry};
 use super::layout::Layout;
-use crate::format::log::attribute;
 use crate::index::DenseIndex;
 use crate::{AccessMode, CoreType};
+use laneway_format::log::{Decoder, Entry};
 
 /// Where in the log a task's entries begin.
 pub(crate) struct LoggedTask {
@@ -78,7 +77,7 @@ impl<'a> Survey<'a> {
                         survey
                             .tensor_mut(tensor)
                             .layout
-                            .observe(mode, &decoder.region);
+                            .observe(mode, decoder.region());
                     }
                     Entry::Waited {
                         tensor,
@@ -88,7 +87,7 @@ impl<'a> Survey<'a> {
                         survey
                             .tensor_mut(tensor)
                             .layout
-                            .observe(mode, &decoder.region);
+                            .observe(mode, decoder.region());
                         survey.waits.push(Wait {
                             after_tasks: survey.tasks.len(),
                             ticks,
@@ -99,11 +98,13 @@ impl<'a> Survey<'a> {
                         let tensor = survey.tensor_mut(id);
                         (tensor.name, tensor.shape) = (name, Some(shape));
                     }
-                    Entry::Attribute { key, value } => survey.set_attribute(key, value),
-                    Entry::After(_) | Entry::Edge { .. } => {}
+                    Entry::Priority(priority) => survey.set(|task| task.priority = priority),
+                    Entry::Blocks(blocks) => survey.set(|task| task.blocks = Some(blocks)),
+                    Entry::CoreType(core) => survey.set(|task| task.core_type = Some(core)),
+                    _ => {}
                 }
             }
-            survey.malformed |= decoder.malformed;
+            survey.malformed |= decoder.is_malformed();
         }
         for tensor in &mut survey.tensors {
             tensor
@@ -138,16 +139,10 @@ impl<'a> Survey<'a> {
         &mut self.tensors[index]
     }
 
-    fn set_attribute(&mut self, key: u64, value: i64) {
-        let Some(task) = self.tasks.len().checked_sub(1) else {
-            return;
-        };
-        let attributes = self.attributes.entry(task as u32).or_default();
-        match key {
-            attribute::PRIORITY => attributes.priority = value as i32,
-            attribute::BLOCKS => attributes.blocks = Some(value as u32),
-            attribute::CORE_TYPE => attributes.core_type = CoreType::from_code(value as u32),
-            _ => {}
+    /// Changes the attributes of the task that was logged last.
+    fn set(&mut self, change: impl FnOnce(&mut Attributes)) {
+        if let Some(task) = self.tasks.len().checked_sub(1) {
+            change(self.attributes.entry(task as u32).or_default());
         }
     }
 }

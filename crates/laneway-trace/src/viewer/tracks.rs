@@ -136,7 +136,7 @@ impl Tracks {
             value: 0,
             tag: 0,
         });
-        if waits.len() > 0 && analysis.trace.run.level < 4 {
+        if waits.len() > 0 && analysis.trace.run_info().level < 4 {
             self.add_spread("phases", None, waits);
         }
     }

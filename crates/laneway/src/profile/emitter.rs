@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use laneway_trace::format::{Chunk, CoreRecord, PhaseRecord, SchedulerRecord, TraceBuilder};
+use laneway_format::{Chunk, CoreRecord, PhaseRecord, SchedulerRecord, TraceBuilder};
 use laneway_trace::{CoreType, Lane, RecordKind};
 
 use super::buffer::Published;

@@ -8,7 +8,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::thread::{self, JoinHandle};
 
 use bytemuck::Pod;
-use laneway_trace::format::{Chunk, TraceBuilder};
+use laneway_format::{Chunk, TraceBuilder};
 use laneway_trace::{Lane, Mode, RecordKind, RunInfo, Trace};
 
 use super::collector::collect;
@@ -102,7 +102,7 @@ impl Recording {
             emitter.plain(&Chunk::Note(note));
         }
         emitter.plain(&Chunk::End);
-        emitter.sink.finish()
+        emitter.sink.finish().into()
     }
 
     pub(super) fn orchestrator_lane(&self) -> u32 {

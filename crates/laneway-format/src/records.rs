@@ -1,6 +1,6 @@
 //! The three fixed-size records. Times are raw ticks of the lane's clock.
 
-use super::coded_enum;
+use crate::coded_enum::coded_enum;
 
 /// One run of a kernel on one core, written by that core (level 1).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -94,7 +94,8 @@ coded_enum! {
 }
 
 impl RecordKind {
-    pub(crate) const ALL: [Self; 3] = [Self::Core, Self::Scheduler, Self::Phase];
+    /// Every kind, in the order of their codes.
+    pub const ALL: [Self; 3] = [Self::Core, Self::Scheduler, Self::Phase];
 }
 
 const _: () = assert!(

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::format::log::MAX_RANK;
+/// The most axes that the log holds for a tensor or a region.
+pub const MAX_RANK: usize = 6;
 
 /// A box in a tensor. It prints as a NumPy slice, such as `[0:64, 64:128]`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,6 +14,7 @@ pub struct Region {
 
 impl Region {
     /// The start and end on each leading axis. Any further axes are taken whole.
+    #[inline]
     pub fn axes(&self) -> &[(u64, u64)] {
         &self.axes[..self.rank]
     }

@@ -6,15 +6,14 @@ use std::path::Path;
 use std::process;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::{Trace, TraceBuilder, Warning};
-use crate::format::{Chunk, Writer, reader};
-use crate::{Error, RecordKind};
+use super::{TraceBuilder, TraceData};
+use crate::{Chunk, Error, RecordKind, Warning, Writer, file};
 
 /// As many as a core's buffer holds, so that damage to a saved file costs no more than to a
 /// streamed one.
 const RECORDS_PER_CHUNK: usize = 1024;
 
-impl Trace {
+impl TraceData {
     /// Reads a `.lane` file. What is cut off or damaged is left out, with a
     /// [warning](Self::warnings).
     ///
@@ -31,7 +30,7 @@ impl Trace {
     /// Like [`open`](Self::open), from any source of bytes.
     pub fn from_reader(source: impl Read) -> Result<Self, Error> {
         let mut builder = TraceBuilder::new();
-        let (warnings, flawed_tail) = reader::read(source, |chunk| builder.push(chunk))?;
+        let (warnings, flawed_tail) = file::read(source, |chunk| builder.push(chunk))?;
         let mut trace = Self {
             warnings,
             ..builder.finish()

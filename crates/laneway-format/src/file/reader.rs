@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 
 use super::frame::{self, FILE_HEADER_LEN, FRAME_LEN, Frame};
-use super::{Chunk, payload};
-use crate::{Error, Warning};
+use super::{Error, Warning, payload};
+use crate::Chunk;
 
 /// How much is read at a time: small enough to stay in the cache until it is used.
 const BLOCK: usize = 128 << 10;

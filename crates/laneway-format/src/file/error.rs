@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use crate::format::VERSION;
+use super::VERSION;
 
 /// A trace file could not be read or written.
 ///
-/// A cut or damaged file is not an error: it opens, with [warnings](crate::Trace::warnings).
+/// A cut or damaged file is not an error: it opens, with [warnings](crate::TraceData::warnings).
 #[derive(Debug)]
 pub struct Error {
     path: Option<PathBuf>,

@@ -1,60 +1,19 @@
-//! The dependency log: what each task said it would touch, in the order of submission.
-//!
-//! An entry is a tag byte and LEB128 numbers. Tokens and times are differences from the entry
-//! before, starting from zero in each chunk, so that a chunk decodes by itself.
+//! Writes the dependency log.
 
 use std::mem;
 
-use super::coded_enum;
+use super::codes::{attribute, tag};
+use super::{AccessMode, MAX_RANK};
 use crate::CoreType;
 
-pub(crate) const MAX_RANK: usize = 6;
-
-/// The tags. `ACCESS`, `WAITED` and `HOLD` carry a mode in bits 3-5 and a rank in bits 0-2.
-pub(crate) mod tag {
-    /// Plus 1 if a submission time follows, plus 2 if all three kernel slots do.
-    pub const TASK: u8 = 0x00;
-    pub const AFTER: u8 = 0x04;
-    pub const EDGE: u8 = 0x05;
-    pub const ATTRIBUTE: u8 = 0x06;
-    pub const TENSOR: u8 = 0x07;
-    pub const WAITED_FOR_ROOM: u8 = 0x08;
-    pub const ACCESS: u8 = 0x40;
-    pub const WAITED: u8 = 0x80;
-    pub const HOLD: u8 = 0xc0;
-}
-
-/// The keys of `ATTRIBUTE` entries.
-pub(crate) mod attribute {
-    pub const PRIORITY: u64 = 0;
-    pub const BLOCKS: u64 = 1;
-    pub const CORE_TYPE: u64 = 2;
-}
-
-coded_enum! {
-    /// What a task does with a region.
-    AccessMode {
-        /// Reads it.
-        Read = 0, "read";
-        /// Overwrites it without reading it.
-        Write = 1, "write";
-        /// Reads and writes it.
-        Update = 2, "update";
-        /// Updates it, in any order with neighbouring tasks that commute too.
-        Commute = 3, "commute";
-        /// Adds to a private copy, which is merged before the next task that does not.
-        Reduce = 4, "reduce";
-    }
-}
-
-/// Encodes a run's dependencies for [`Chunk::Dependencies`](super::Chunk::Dependencies), at a few
+/// Encodes a run's dependencies for [`Chunk::Dependencies`](crate::Chunk::Dependencies), at a few
 /// nanoseconds a call.
 ///
 /// A region is a `(start, end)` pair for each of up to six axes. Axes that are left out are taken
 /// whole, so an empty list is the whole tensor. Times are ticks of the host's clock.
 ///
 /// ```
-/// use laneway_trace::{AccessMode, format::DependencyLog};
+/// use laneway_format::{AccessMode, DependencyLog};
 ///
 /// let mut log = DependencyLog::new();
 /// log.tensor(0, "a", &[64, 64]);
@@ -129,7 +88,7 @@ impl DependencyLog {
     }
 
     /// The current task [commutes](AccessMode::Commute) on a region, and its edges are logged apart.
-    /// It takes turns with others there, but nothing is inferred.
+    /// It excludes other tasks that commute there, but no edge is inferred.
     pub fn hold(&mut self, tensor: u32, region: impl IntoIterator<Item = (usize, usize)>) {
         self.entry(tag::HOLD, |entry| {
             entry.region(tensor, AccessMode::Commute, region)

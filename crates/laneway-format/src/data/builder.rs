@@ -1,16 +1,15 @@
-//! Gathers chunks into a [`Trace`].
+//! Gathers chunks into [`TraceData`].
 
 use std::sync::Arc;
 
-use super::{LaneRecords, Trace};
-use crate::RecordKind;
-use crate::format::Chunk;
+use super::{LaneRecords, TraceData};
+use crate::{Chunk, RecordKind};
 
 /// Gathers chunks in memory. Pushing records copies them and does nothing more; all joining waits
-/// until somebody asks the [`Trace`] a question.
+/// until the trace is analysed.
 #[derive(Clone, Debug)]
 pub struct TraceBuilder {
-    trace: Trace,
+    trace: TraceData,
 }
 
 impl Default for TraceBuilder {
@@ -23,7 +22,7 @@ impl TraceBuilder {
     /// A builder that holds nothing yet.
     pub fn new() -> Self {
         Self {
-            trace: Trace::empty(),
+            trace: TraceData::empty(),
         }
     }
 
@@ -57,8 +56,7 @@ impl TraceBuilder {
     }
 
     /// Adds records of one `kind` without copying them. `words` holds them as they lie in memory,
-    /// and the trace keeps it. For the runtime alone.
-    #[doc(hidden)]
+    /// and the trace keeps it.
     pub fn share(
         &mut self,
         lane: u32,
@@ -74,7 +72,7 @@ impl TraceBuilder {
     }
 
     /// The trace of the chunks pushed so far.
-    pub fn finish(self) -> Trace {
+    pub fn finish(self) -> TraceData {
         self.trace
     }
 

@@ -5,8 +5,7 @@
 
 use bytemuck::{cast_slice, try_cast_slice};
 
-use super::{Chunk, Clock};
-use crate::{CoreType, Lane, Mode, RecordKind, Role, RunInfo, TimeSource};
+use crate::{Chunk, Clock, CoreType, Lane, Mode, RecordKind, Role, RunInfo, TimeSource};
 
 const RUN: u32 = 1;
 const CLOCK: u32 = 2;

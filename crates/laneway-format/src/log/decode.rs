@@ -1,60 +1,69 @@
-//! Reads back what [`DependencyLog`](crate::format::DependencyLog) wrote.
+//! Reads back what [`DependencyLog`](super::DependencyLog) wrote.
 
 use std::borrow::Cow;
 
-use super::Region;
-use crate::AccessMode;
-use crate::format::log::{MAX_RANK, tag};
+use super::codes::{attribute, tag};
+use super::{AccessMode, MAX_RANK, Region};
+use crate::CoreType;
 
-/// One entry. The region of an `Access`, `Hold` or `Waited` is left in [`Decoder::region`].
-pub(crate) enum Entry<'a> {
+/// One entry of the log, named after the [`DependencyLog`](super::DependencyLog) method that wrote
+/// it. The region of an `Access`, `Hold` or `Waited` is left in [`Decoder::region`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's text covers its fields")]
+pub enum Entry<'a> {
+    /// Task `token` begins, with -1 for its unused kernel slots.
     Task {
         token: u64,
         kernel_ids: [i32; 3],
         submitted: Option<u64>,
     },
+    /// The current task runs after the task with this token.
     After(u64),
-    Edge {
-        from: u64,
-        to: u64,
-    },
-    Attribute {
-        key: u64,
-        value: i64,
-    },
+    /// Task `to` runs after task `from`.
+    Edge { from: u64, to: u64 },
+    /// The current task's priority.
+    Priority(i32),
+    /// The number of blocks that the current task is spread over.
+    Blocks(u32),
+    /// The type of core that the current task asked for.
+    CoreType(CoreType),
+    /// An attribute, or a type of core, that only a later laneway knows.
+    Unknown,
+    /// Tensor `id` has this `name` and `shape`.
     Tensor {
         id: u32,
         name: Cow<'a, str>,
         shape: Vec<u64>,
     },
-    Access {
-        tensor: u32,
-        mode: AccessMode,
-    },
+    /// The current task touches a region of a `tensor`.
+    Access { tensor: u32, mode: AccessMode },
     /// An access that implies no edges.
-    Hold {
-        tensor: u32,
-        mode: AccessMode,
-    },
+    Hold { tensor: u32, mode: AccessMode },
+    /// The orchestrator waited for a region, and got it at `ticks`.
     Waited {
         tensor: u32,
         mode: AccessMode,
         ticks: u64,
     },
-    /// From and to.
+    /// The orchestrator waited for room, from the first time to the second.
     WaitedForRoom([u64; 2]),
 }
 
-/// Yields the entries of one chunk, up to the first that is malformed.
-pub(crate) struct Decoder<'a> {
+/// Yields the entries of one chunk of the log, up to the first that is malformed.
+#[derive(Clone, Debug)]
+pub struct Decoder<'a> {
     rest: &'a [u8],
     token: u64,
     ticks: u64,
-    pub region: Region,
-    pub malformed: bool,
+    region: Region,
+    malformed: bool,
 }
 
 impl<'a> Decoder<'a> {
+    /// Starts at the first of `bytes`, which must begin an entry. Tokens and times are right only
+    /// from the start of a chunk.
+    #[inline]
     pub fn new(bytes: &'a [u8]) -> Self {
         Self {
             rest: bytes,
@@ -65,7 +74,19 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    /// The region of the last entry that had one.
+    #[inline]
+    pub fn region(&self) -> &Region {
+        &self.region
+    }
+
+    /// Whether decoding stopped at an entry that makes no sense.
+    pub fn is_malformed(&self) -> bool {
+        self.malformed
+    }
+
     /// How many bytes are still to be decoded.
+    #[inline]
     pub fn remaining(&self) -> usize {
         self.rest.len()
     }
@@ -103,9 +124,13 @@ impl<'a> Decoder<'a> {
                     to: self.token.wrapping_add(self.difference()?),
                 }
             }
-            tag::ATTRIBUTE => Entry::Attribute {
-                key: self.number()?,
-                value: self.difference()? as i64,
+            tag::ATTRIBUTE => match (self.number()?, self.difference()?) {
+                (attribute::PRIORITY, value) => Entry::Priority(value as i32),
+                (attribute::BLOCKS, value) => Entry::Blocks(value as u32),
+                (attribute::CORE_TYPE, value) => {
+                    CoreType::from_code(value as u32).map_or(Entry::Unknown, Entry::CoreType)
+                }
+                _ => Entry::Unknown,
             },
             tag::TENSOR => self.tensor()?,
             tag::WAITED_FOR_ROOM => Entry::WaitedForRoom([self.ticks()?, self.ticks()?]),

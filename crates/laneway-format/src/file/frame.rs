@@ -1,7 +1,7 @@
-//! The file's header and the frame around each chunk. `docs/trace-format.md` gives the layout.
+//! The file's header and the frame around each chunk.
 
 use super::VERSION;
-use crate::error::Cause;
+use super::error::Cause;
 
 /// As in PNG: a high bit, both kinds of line end and a DOS end-of-file, to catch text-mode copies.
 const SIGNATURE: [u8; 8] = *b"\x89LANE\r\n\x1a";

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use super::frame::{self, ALIGN, FRAME_LEN, Frame, MAX_PAYLOAD};
-use super::{Chunk, payload};
+use super::payload;
+use crate::Chunk;
 
 /// Writes a `.lane` file, one whole checksummed chunk per call to the underlying writer.
 ///

@@ -1,0 +1,37 @@
+//! The records and the trace file of the laneway profiler: all that a recorder needs, and no
+//! analysis. `laneway-trace` has the reports, exports and viewer.
+//!
+//! A run is a sequence of [`Chunk`]s. A [`Writer`] appends them to a `.lane` file, and a
+//! [`TraceBuilder`] gathers them in memory as [`TraceData`]. Their order hardly matters, since
+//! everything is joined by id when the trace is analysed.
+//!
+//! ```
+//! use laneway_format::{Chunk, CoreRecord, RecordKind, TraceData, Writer};
+//!
+//! let mut writer = Writer::new(Vec::new())?;
+//! let record = CoreRecord { token: 0, start: 100, end: 350, ..Default::default() };
+//! writer.write(&Chunk::CoreRecords { lane: 0, records: &[record] })?;
+//! writer.write(&Chunk::End)?;
+//!
+//! let data = TraceData::from_reader(&writer.into_inner()[..])?;
+//! assert_eq!(data.record_counts(RecordKind::Core).collected, 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![deny(unsafe_code)]
+#![warn(missing_debug_implementations, unnameable_types)]
+
+mod chunk;
+mod coded_enum;
+mod data;
+mod file;
+mod lane;
+pub mod log;
+mod records;
+
+pub use chunk::{Chunk, Mode, RunInfo};
+pub use data::{LaneRecords, RecordCounts, TraceBuilder, TraceData};
+pub use file::{Error, VERSION, Warning, Writer};
+pub use lane::{Clock, CoreType, Lane, Role, TimeSource};
+pub use log::{AccessMode, DependencyLog};
+pub use records::{CoreRecord, Phase, PhaseRecord, RecordKind, SchedulerRecord};

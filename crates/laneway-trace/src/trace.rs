@@ -1,0 +1,105 @@
+//! A trace that can be asked questions, and the builder of one.
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use laneway_format::{Chunk, Error, Lane, RecordCounts, RecordKind, RunInfo, TraceData, Warning};
+
+/// The profile of one run.
+#[derive(Clone, Debug)]
+pub struct Trace {
+    data: TraceData,
+}
+
+impl From<TraceData> for Trace {
+    fn from(data: TraceData) -> Self {
+        Self { data }
+    }
+}
+
+impl Trace {
+    /// Reads a `.lane` file. What is cut off or damaged is left out, with a
+    /// [warning](Self::warnings).
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, is not a trace, or has a newer format.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        TraceData::open(path).map(Self::from)
+    }
+
+    /// Like [`open`](Self::open), from any source of bytes.
+    pub fn from_reader(source: impl Read) -> Result<Self, Error> {
+        TraceData::from_reader(source).map(Self::from)
+    }
+
+    /// Writes a `.lane` file, which appears whole or not at all.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be written, or no other can be made beside it.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        self.data.save(path)
+    }
+
+    /// Like [`save`](Self::save), to any sink of bytes.
+    pub fn write_to(&self, out: impl Write) -> io::Result<()> {
+        self.data.write_to(out)
+    }
+
+    /// The records as they were collected, in ticks and not joined.
+    pub fn data(&self) -> &TraceData {
+        &self.data
+    }
+
+    /// The run's settings.
+    pub fn run_info(&self) -> &RunInfo {
+        self.data.run_info()
+    }
+
+    /// The lanes, in the order of their ids.
+    pub fn lanes(&self) -> impl ExactSizeIterator<Item = &Lane> {
+        self.data.lanes()
+    }
+
+    /// Remarks left by whoever recorded the trace.
+    pub fn notes(&self) -> &[String] {
+        self.data.notes()
+    }
+
+    /// What was wrong with the file that the trace was read from.
+    pub fn warnings(&self) -> &[Warning] {
+        self.data.warnings()
+    }
+
+    /// What became of the records of one kind, over all lanes.
+    pub fn record_counts(&self, kind: RecordKind) -> RecordCounts {
+        self.data.record_counts(kind)
+    }
+
+    /// What became of one lane's records of one kind.
+    pub fn lane_record_counts(&self, lane: u32, kind: RecordKind) -> RecordCounts {
+        self.data.lane_record_counts(lane, kind)
+    }
+}
+
+/// Gathers chunks in memory, into a [`Trace`]. Pushing records copies them and does nothing more.
+#[derive(Clone, Debug, Default)]
+pub struct TraceBuilder(laneway_format::TraceBuilder);
+
+impl TraceBuilder {
+    /// A builder that holds nothing yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a chunk.
+    pub fn push(&mut self, chunk: &Chunk<'_>) {
+        self.0.push(chunk);
+    }
+
+    /// The trace of the chunks pushed so far.
+    pub fn finish(self) -> Trace {
+        self.0.finish().into()
+    }
+}
