@@ -6,19 +6,17 @@ use std::sync::atomic::Ordering;
 use laneway::device::{self, Argument};
 use laneway::{Error, Submit, Task, TaskId};
 
+use super::Plan;
 use super::call::{Call, Region};
 use super::entry::Entry;
 use super::kernel::{Kernel, Param, qpu_version_of};
 use super::submit::{Lent, Typed, access};
-use super::{Job, Plan};
 use crate::npy::Dtype;
 use crate::run::Device;
 
 /// What has gone to the QPUs, and what could not.
 #[derive(Default)]
 pub struct Placement {
-    /// Each task's token, and the index of its entry.
-    tasks: Vec<(u64, usize)>,
     pub left_on_cpu: BTreeSet<String>,
 }
 
@@ -36,10 +34,10 @@ impl Placement {
         let entry = &plan.entries[index];
         let dtype = (call.regions.first()).map(|region| plan.tensors[region.tensor].dtype);
         let program = match &entry.kernel {
-            Kernel::Qpu(own) => Ok((device::Call::new(own.kernel.clone()), &own.params[..])),
+            Kernel::Qpu(own) => Ok((&own.kernel, &own.params[..])),
             _ if entry.device.unwrap_or(default) != Device::Qpu => return Ok(None),
             Kernel::Builtin(builtin) => qpu_version_of(builtin, dtype, call, entry.blocks)
-                .map(|kernel| (kernel.call(), builtin.params)),
+                .map(|kernel| (kernel.loaded(), builtin.params)),
             Kernel::Native(native) => Err(format!("{}, which is native code", native.name)),
         };
         let (program, params) = match program {
@@ -60,25 +58,18 @@ impl Placement {
                 Param::Element => dtype.map(scalar),
             }
         });
-        let program = arguments.fold(program, device::Call::arg);
-        let id = s.call(task, program.blocks(entry.blocks as usize))?;
-        self.tasks.push((id.token(), index));
-        Ok(Some(id))
-    }
-}
-
-impl Job {
-    /// Counts the blocks that have succeeded on the QPUs towards the outputs, by their tokens.
-    pub fn count_qpu_successes(&mut self, tokens: &[u64]) {
-        let tasks = &mut self.placement.tasks;
-        tasks.sort_unstable();
-        for token in tokens {
-            if let Ok(found) = tasks.binary_search_by_key(token, |task| task.0) {
-                for tensor in self.plan.entries[tasks[found].1].written() {
-                    (self.plan.tensors[tensor].writes_left).fetch_sub(1, Ordering::Relaxed);
-                }
+        let counters = entry
+            .written()
+            .map(|at| plan.tensors[at].writes_left.clone());
+        let counters: Vec<_> = counters.collect();
+        let program = program.on_success(move || {
+            for counter in &counters {
+                counter.fetch_sub(1, Ordering::Relaxed);
             }
-        }
+        });
+        let program = arguments.fold(device::Call::new(program), device::Call::arg);
+        let id = s.call(task, program.blocks(entry.blocks as usize))?;
+        Ok(Some(id))
     }
 }
 

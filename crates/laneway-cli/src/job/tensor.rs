@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Deref;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::syntax::{Fault, Node, Source, unknown};
@@ -20,7 +21,7 @@ pub struct Declaration {
     pub(super) dtype: Dtype,
     pub(super) shape: Vec<usize>,
     /// The tasks that are to write to this tensor and have not yet succeeded.
-    pub(super) writes_left: AtomicU64,
+    pub(super) writes_left: Arc<AtomicU64>,
 }
 
 impl Declaration {
@@ -143,7 +144,7 @@ fn load(name: &str, node: &Node, source: &Source) -> Result<(Declaration, Array)
         output,
         dtype: array.dtype(),
         shape: array.shape().into(),
-        writes_left: AtomicU64::new(0),
+        writes_left: Arc::default(),
     };
     Ok((declaration, array))
 }

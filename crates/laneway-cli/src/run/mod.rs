@@ -44,7 +44,6 @@ pub fn run(Args { job: path, session }: Args) -> Result<()> {
 
     let title = path.file_name().unwrap_or_default().to_string_lossy();
     let outcome = session.execute(&title, &mut job)?;
-    job.count_qpu_successes(&outcome.take_qpu_successes());
 
     // Results go to disk before anything is printed, and one that cannot does not stop the others.
     let outputs = job.tensors().filter(|(tensor, _)| tensor.output);

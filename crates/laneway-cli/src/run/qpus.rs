@@ -1,6 +1,5 @@
 //! The QPUs of a run: whose they are, and what they did.
 
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -39,10 +38,9 @@ enum Choice {
     Pi,
 }
 
-/// The QPUs, and the token of each task or block that has succeeded on them.
+/// The QPUs of a run.
 pub struct QpuRun {
     pub qpus: Qpus,
-    succeeded: Arc<Mutex<Vec<u64>>>,
 }
 
 impl QpuOptions {
@@ -73,25 +71,11 @@ impl QpuOptions {
         if let Some(limit) = self.kernel_limit {
             qpus = qpus.time_limit(limit);
         }
-        let succeeded = Arc::<Mutex<Vec<u64>>>::default();
-        let list = Arc::clone(&succeeded);
-        let qpus = qpus.on_success(move |token| {
-            (list.lock().unwrap_or_else(PoisonError::into_inner)).push(token);
-        });
-        Ok(Some(QpuRun { qpus, succeeded }))
+        Ok(Some(QpuRun { qpus }))
     }
 }
 
 impl QpuRun {
-    pub fn take_succeeded(&self) -> Vec<u64> {
-        std::mem::take(
-            &mut self
-                .succeeded
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner),
-        )
-    }
-
     pub fn report(&self) -> Result<()> {
         for warning in self.qpus.take_warnings() {
             note!("warning: {warning}");

@@ -169,11 +169,6 @@ fn run_as_graph(
 }
 
 impl Outcome {
-    /// The token of each task, or block of a task, that has succeeded on the QPUs.
-    pub fn take_qpu_successes(&self) -> Vec<u64> {
-        (self.qpu.as_ref()).map_or_else(Vec::new, QpuRun::take_succeeded)
-    }
-
     /// Prints where the time went, or turns a failed run into the command's error.
     pub fn report(self) -> Result<()> {
         let run = self.result.as_ref().map_or_else(Error::run, Some);

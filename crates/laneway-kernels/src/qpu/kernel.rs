@@ -94,7 +94,12 @@ impl Kernel {
 
     /// Starts a task for [`device::Qpus`]. Its arguments are the tensors, and then any scalar.
     pub fn call(&'static self) -> Call {
-        Call::new(self.loaded.get_or_init(|| self.load()).clone())
+        Call::new(self.loaded().clone())
+    }
+
+    /// The kernel as the device takes it.
+    pub fn loaded(&'static self) -> &'static Arc<device::Kernel> {
+        self.loaded.get_or_init(|| self.load())
     }
 
     /// Checks the shape of each tensor, as submitting a task does.
@@ -140,6 +145,7 @@ impl Kernel {
             .semaphores(self.semaphores())
             .qpus(self.copies)
             .shares_band(self.shares_band)
+            .trusted()
             .build()
             .expect("the built-in kernels are fit to be tasks")
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use laneway::device::{self, Scalar, TensorParam};
+use laneway::device::{self, Job, Scalar, TensorParam};
 use laneway::trace::AccessMode;
 use laneway::{CoreType, KernelError};
 
@@ -92,6 +92,18 @@ impl fmt::Debug for Sizes {
     }
 }
 
+/// The host's stand-in for a kernel, for data on which the QPUs' arithmetic would go wrong.
+pub trait Fallback: fmt::Debug + Send + Sync {
+    /// Whether the host must compute this job. It is asked when the job's inputs are ready.
+    fn is_needed(&self, job: &Job) -> bool;
+
+    /// Computes the job with [`Job::read`] and [`Job::write`], while the QPUs wait.
+    ///
+    /// # Errors
+    /// The reason to fail the task.
+    fn run(&self, job: &mut Job) -> Result<(), KernelError>;
+}
+
 /// The declarations of a [`Kernel`].
 #[derive(Clone, Debug)]
 #[must_use]
@@ -103,6 +115,8 @@ pub struct KernelBuilder {
     shares_band: bool,
     semaphores: u32,
     copies: u32,
+    is_trusted: bool,
+    fallback: Option<Arc<dyn Fallback>>,
 }
 
 impl KernelBuilder {
@@ -149,6 +163,19 @@ impl KernelBuilder {
     /// Each task runs as this many copies, from 1 to 12, which start together.
     pub fn qpus(mut self, copies: u32) -> Self {
         self.copies = copies;
+        self
+    }
+
+    /// It is known never to store to a tensor that it only reads. Without this, such tensors are
+    /// read back after each task, which fails if one has changed.
+    pub fn trusted(mut self) -> Self {
+        self.is_trusted = true;
+        self
+    }
+
+    /// Leaves to the host each task that `fallback` asks for.
+    pub fn fallback(mut self, fallback: impl Fallback + 'static) -> Self {
+        self.fallback = Some(Arc::new(fallback));
         self
     }
 
@@ -201,6 +228,8 @@ impl KernelBuilder {
                 semaphores: self.semaphores,
             },
             barrier,
+            is_trusted: self.is_trusted,
+            fallback: self.fallback,
         }))
     }
 }
@@ -220,6 +249,24 @@ pub struct Kernel {
     pub(super) needs: Needs,
     /// Two semaphores that the code leaves alone.
     barrier: [u32; 2],
+    pub(super) is_trusted: bool,
+    pub(super) fallback: Option<Arc<dyn Fallback>>,
+}
+
+/// A kernel from [`Kernel::on_success`].
+pub(super) struct Observed {
+    pub kernel: Arc<Kernel>,
+    pub on_success: Box<dyn Fn() + Send + Sync>,
+}
+
+impl device::Program for Observed {
+    fn core_type(&self) -> CoreType {
+        self.kernel.core_type()
+    }
+
+    fn check(&self, arguments: &[device::Param]) -> Result<(), KernelError> {
+        self.kernel.check(arguments)
+    }
 }
 
 /// A task's argument as a QPU takes it.
@@ -244,7 +291,23 @@ impl Kernel {
             shares_band: false,
             semaphores: 0,
             copies: 1,
+            is_trusted: false,
+            fallback: None,
         }
+    }
+
+    /// The same kernel, which calls `notify` each time that a task, or a block of one, succeeds.
+    /// So a program can know which results a failed run has left whole.
+    ///
+    /// The QPUs wait for `notify`, which must not panic or use the device.
+    pub fn on_success(
+        self: &Arc<Self>,
+        notify: impl Fn() + Send + Sync + 'static,
+    ) -> Arc<dyn device::Program> {
+        Arc::new(Observed {
+            kernel: Arc::clone(self),
+            on_success: Box::new(notify),
+        })
     }
 
     /// The code of the first copy, and that of the others if it differs.

@@ -58,7 +58,7 @@ use crate::emu::{self, Emulator, QPUS, Warning};
 pub use buffer::GpuBuffer;
 use clock::Clock;
 use driver::Driver;
-pub use kernel::{Access, Kernel, KernelBuilder, LoadError, Param};
+pub use kernel::{Access, Fallback, Kernel, KernelBuilder, LoadError, Param};
 use port::QpuPort;
 #[doc(hidden)]
 pub use room::{BAND, BAND_IS_LENT};
@@ -76,7 +76,6 @@ const BOARD_TIME_LIMIT: Duration = Duration::from_secs(10);
 pub struct Qpus {
     driver: Arc<Mutex<Driver>>,
     time_limit: Option<Duration>,
-    on_success: Option<Arc<dyn Fn(u64) + Send + Sync>>,
 }
 
 /// What a device has done, over all its runs.
@@ -85,6 +84,8 @@ pub struct Qpus {
 pub struct Stats {
     /// Tasks, or blocks of tasks, that ran to their end.
     pub tasks: u64,
+    /// Those that a kernel's [`Fallback`] computed instead.
+    pub host_tasks: u64,
     /// Bytes copied to GPU memory.
     pub bytes_in: u64,
     /// Bytes copied back.
@@ -118,7 +119,6 @@ impl Qpus {
     pub unsafe fn from_board(mut board: impl Board + 'static) -> Self {
         Self {
             time_limit: board.emulator().is_none().then_some(BOARD_TIME_LIMIT),
-            on_success: None,
             driver: Arc::new(Mutex::new(Driver::new(Box::new(board)))),
         }
     }
@@ -128,16 +128,6 @@ impl Qpus {
     #[must_use]
     pub fn time_limit(mut self, limit: Duration) -> Self {
         self.time_limit = Some(limit);
-        self
-    }
-
-    /// Calls `tell` with a task's token each time that it, or one of its blocks, has succeeded.
-    /// So a program can know which results a failed run has left whole. The control loop waits for
-    /// `tell`, which must not panic or use the device. For the `laneway` command alone.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn on_success(mut self, tell: impl Fn(u64) + Send + Sync + 'static) -> Self {
-        self.on_success = Some(Arc::new(tell));
         self
     }
 

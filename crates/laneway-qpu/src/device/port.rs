@@ -9,7 +9,7 @@ use laneway::device::{self, Bell, Job, JobId, Port, Recorder};
 use super::clock::Clock;
 use super::driver::Driver;
 use super::flight::{Code, End, Flight};
-use super::kernel::Kernel;
+use super::kernel::{Fallback, Kernel, Observed};
 use super::room::Room;
 use super::staging::{Staged, Staging};
 use super::{Qpus, lock};
@@ -31,7 +31,7 @@ pub(super) struct QpuPort<'d> {
     /// Jobs that were stopped for another's fault, and start again.
     stopped: VecDeque<Job>,
     ended: Vec<Job>,
-    /// GPU memory is full until a task ends.
+    /// No job can start until a task ends, as when GPU memory is full.
     is_full: bool,
     /// When each QPU's latest record ends.
     lane_ends: [u64; QPUS],
@@ -63,13 +63,17 @@ impl<'d> QpuPort<'d> {
 
     /// Launches the job or fails it, or gives it back if it must wait.
     fn start(&mut self, driver: &mut Driver, job: Job) -> Option<Job> {
-        let Some(kernel) = job.program::<Kernel>() else {
+        let observed = || Some(job.program::<Observed>()?.kernel.clone());
+        let Some(kernel) = job.program::<Kernel>().or_else(observed) else {
             return self.refuse(job, "a QPU runs only a `laneway_qpu::device::Kernel`");
         };
         let taken = self.flights.iter().map(|flight| &flight.room);
         let Some(room) = Room::find(kernel.needs, taken).filter(|_| !self.is_full) else {
             return Some(job);
         };
+        if let Some(fallback) = (kernel.fallback.as_deref()).filter(|own| own.is_needed(&job)) {
+            return self.run_on_host(driver, job, fallback);
+        }
         let sizes = match (driver.power_on()).and_then(|()| kernel.sizes_for(&job.params())) {
             Ok(sizes) => sizes,
             Err(error) => return self.refuse(job, error),
@@ -101,6 +105,36 @@ impl<'d> QpuPort<'d> {
             self.recover(driver, Trouble::Board(error));
         }
         None
+    }
+
+    /// Waits until the QPUs are idle, so that the job's record overlaps no other on its lane.
+    fn run_on_host(
+        &mut self,
+        driver: &mut Driver,
+        mut job: Job,
+        fallback: &dyn Fallback,
+    ) -> Option<Job> {
+        if !self.flights.is_empty() {
+            self.is_full = true;
+            return Some(job);
+        }
+        let start = self.clock.launch(driver.board.emulator().as_deref());
+        let result = fallback.run(&mut job);
+        let time = start..self.clock.now(driver.board.emulator().as_deref());
+        self.staging.forget_outputs(&job);
+        driver.stats.host_tasks += 1;
+        let (copy, qpu) = (0, 0);
+        self.conclude(job, vec![End { copy, qpu, time }], result);
+        None
+    }
+
+    fn conclude(&mut self, mut job: Job, ends: Vec<End>, result: Result<(), KernelError>) {
+        match (result, job.program::<Observed>()) {
+            (Err(error), _) => job.fail(error),
+            (Ok(()), Some(observed)) => (observed.on_success)(),
+            (Ok(()), None) => {}
+        }
+        self.end(job, ends);
     }
 
     fn refuse(&mut self, mut job: Job, error: impl Into<KernelError>) -> Option<Job> {
@@ -145,12 +179,9 @@ impl<'d> QpuPort<'d> {
         }
         while let Some(position) = self.flights.iter().position(Flight::has_ended) {
             let mut flight = self.flights.remove(position);
-            self.staging.collect(driver, &mut flight.job, flight.staged);
+            let result = self.staging.collect(driver, &mut flight.job, flight.staged);
             driver.stats.tasks += 1;
-            if let Some(tell) = &self.qpus.on_success {
-                tell(flight.job.token());
-            }
-            self.end(flight.job, flight.ends);
+            self.conclude(flight.job, flight.ends, result);
         }
     }
 

@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use laneway::KernelError;
 use laneway::device::{self, Job, TensorParam};
+use laneway::trace::AccessMode;
 
 use super::driver::Driver;
 use super::kernel::{Access, Kernel, Param, Value, word};
@@ -26,8 +28,8 @@ struct Key {
 #[derive(Default)]
 pub(super) struct Staged {
     pub values: Vec<Value>,
-    /// The copies that it reads.
-    inputs: Vec<Arc<Region>>,
+    /// The copies that it reads, each with its argument's index and size.
+    inputs: Vec<(usize, usize, Arc<Region>)>,
     outputs: Vec<Output>,
 }
 
@@ -52,11 +54,29 @@ pub(super) struct Staging {
     copies: VecDeque<(Key, Arc<Region>)>,
     /// A board's memory takes only whole words, so all data passes through here.
     words: Vec<u32>,
+    /// A kernel that is not trusted has been given a copy to read. Tasks share copies, so from
+    /// then on any task may have read what that kernel stored.
+    checks_inputs: bool,
 }
 
 impl Staging {
     pub fn forget(&mut self) {
         self.copies.clear();
+    }
+
+    /// Drops the copies that the host has outdated by computing `job`.
+    pub fn forget_outputs(&mut self, job: &Job) {
+        for argument in job.params() {
+            if let device::Param::Tensor(tensor) = argument
+                && tensor.mode() != AccessMode::Read
+            {
+                self.forget_overlapping(tensor.tensor_id(), &Layout::of(&tensor));
+            }
+        }
+    }
+
+    fn forget_overlapping(&mut self, tensor: u64, layout: &Layout) {
+        (self.copies).retain(|(old, _)| old.tensor != tensor || !old.layout.may_overlap(layout));
     }
 
     pub fn stage(
@@ -104,15 +124,24 @@ impl Staging {
                     copy,
                 });
             } else if let Some(copy) = copy {
-                staged.inputs.push(copy.clone());
+                self.checks_inputs |= !kernel.is_trusted;
+                staged.inputs.push((index, bytes, copy.clone()));
                 self.keep(key, copy);
             }
         }
         Ok(staged)
     }
 
-    /// Brings back the results of a task that has ended well.
-    pub fn collect(&mut self, driver: &mut Driver, job: &mut Job, staged: Staged) {
+    /// Brings back the results of a task that has ended, unless one of its inputs was overwritten.
+    pub fn collect(
+        &mut self,
+        driver: &mut Driver,
+        job: &mut Job,
+        staged: Staged,
+    ) -> Result<(), KernelError> {
+        if self.checks_inputs {
+            self.check_inputs(job, &staged)?;
+        }
         for Output {
             index,
             key,
@@ -120,9 +149,7 @@ impl Staging {
             copy,
         } in staged.outputs
         {
-            let is_outdated =
-                |old: &Key| old.tensor == key.tensor && old.layout.may_overlap(&key.layout);
-            self.copies.retain(|(old, _)| !is_outdated(old));
+            self.forget_overlapping(key.tensor, &key.layout);
             if let Some(copy) = copy {
                 self.words.resize(bytes.div_ceil(4), 0);
                 copy.read(0, &mut self.words);
@@ -131,6 +158,26 @@ impl Staging {
                 self.keep(key, copy);
             }
         }
+        Ok(())
+    }
+
+    fn check_inputs(&mut self, job: &Job, staged: &Staged) -> Result<(), KernelError> {
+        for &(index, bytes, ref copy) in &staged.inputs {
+            let mut original = vec![0; bytes];
+            job.read(index, &mut original);
+            self.words.resize(bytes.div_ceil(4), 0);
+            copy.read(0, &mut self.words);
+            if bytemuck::cast_slice::<_, u8>(&self.words)[..bytes] != original {
+                self.forget();
+                return Err(format!(
+                    "argument {} is declared as an input, but this kernel, or one that read it at \
+                     the same time, stored to it; declare it as updated (`inout` in a job)",
+                    index + 1
+                )
+                .into());
+            }
+        }
+        Ok(())
     }
 
     fn copy_in(

@@ -101,3 +101,21 @@ fn a_replayed_write_on_the_cpu_outdates_a_copy() {
     runtime.run(&mut graph.build().unwrap()).unwrap();
     assert_eq!((streamed[31], graphed[31]), (21, 21));
 }
+
+#[test]
+fn a_store_to_an_input_fails_the_task_and_reaches_no_other() {
+    let source = format!(".set BESIDE, 0\n{}", include_str!("add.qasm"));
+    let read = Param::Dense(Access::Read);
+    let stray = kernel(&source).params([read, read, Param::Scalar]);
+    let (a, b, mut out) = (vec![1u32; 16], vec![2u32; 16], vec![0u32; 16]);
+    let run = runtime(&qpus()).stream(|s| {
+        let (a, b, out) = (s.lend(&a), s.lend(&b), s.lend(&mut out));
+        let call = Call::new(stray.build().unwrap())
+            .arg(a.read())
+            .arg(b.read());
+        s.call("stray", call.arg(50u32))?;
+        s.call("later", sum(&add(false), b, out, 1)).map(drop)
+    });
+    assert_mentions(run.unwrap_err(), &["stray", "argument 2 is declared as an"]);
+    assert_eq!(out, [3; 16]);
+}
