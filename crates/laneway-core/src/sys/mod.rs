@@ -5,5 +5,6 @@ pub mod fork;
 mod parker;
 pub mod prefetch;
 pub mod sync;
+pub mod topology;
 
 pub use parker::Parker;
