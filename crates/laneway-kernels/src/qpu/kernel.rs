@@ -144,7 +144,7 @@ impl Kernel {
             .vpm_rows(self.vpm_rows())
             .semaphores(self.semaphores())
             .qpus(self.copies)
-            .shares_band(self.shares_band)
+            .shares_rows(self.shares_band)
             .trusted()
             .build()
             .expect("the built-in kernels are fit to be tasks")
@@ -154,8 +154,8 @@ impl Kernel {
         let assembler = Assembler::new()
             .define("INTEGER", (self.number == Some(Number::Int)).into())
             .define("COPIES", self.copies.into())
-            .define("BAND", device::BAND.start.into())
-            .define("BAND_IS_LENT", device::BAND_IS_LENT.into());
+            .define("BAND", device::SHARED_ROWS.start.into())
+            .define("BAND_IS_LENT", device::SHARED_ROWS_FLAG.into());
         let (file, text) = self.source;
         INCLUDES
             .iter()

@@ -13,6 +13,9 @@ pub const MALFORMED: u32 = ANSWERED | 1;
 /// What [`tag::EXECUTE_QPU`] gives when its programs do not end in time.
 pub const TIMED_OUT: u32 = 0x8000_0000;
 
+/// What some firmware gives for [`tag::ENABLE_QPU`] while another enable is in force.
+pub const IN_USE: u32 = 0x8000_0000;
+
 /// The ids of the tags that concern QPUs.
 pub mod tag {
     /// Gives the board's revision code.
@@ -30,7 +33,7 @@ pub mod tag {
     /// Takes a count, the bus address of that many (uniforms, code) pairs, whether to skip the
     /// flush, and a timeout in milliseconds; gives 0 or [`TIMED_OUT`](super::TIMED_OUT).
     pub const EXECUTE_QPU: u32 = 0x30011;
-    /// Takes 1 or 0; gives 0.
+    /// Takes 1 or 0; gives 0 or [`IN_USE`](super::IN_USE).
     pub const ENABLE_QPU: u32 = 0x30012;
 }
 

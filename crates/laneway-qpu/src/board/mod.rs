@@ -28,6 +28,7 @@
 
 mod emulated;
 pub mod mailbox;
+mod observer;
 #[cfg(target_os = "linux")]
 pub mod pi;
 pub mod v3d;
@@ -35,9 +36,10 @@ pub mod v3d;
 use std::ptr::NonNull;
 use std::{fmt, io};
 
-use crate::emu::{Emulator, Fault};
-pub use emulated::EmulatedBoard;
+use crate::emu::Fault;
+pub use emulated::{EmulatedBoard, Firmware};
 use mailbox::tag;
+pub use observer::{Ended, Observer, Timebase};
 
 /// Why a board could not do what it was asked.
 #[derive(Debug)]
@@ -82,6 +84,15 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// What the firmware says of other users when it enables or disables the QPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sharing {
+    /// There are none, or this firmware does not say.
+    NotReported,
+    /// Another enable is in force. The call has been counted all the same.
+    InUse,
+}
 
 /// GPU memory from the firmware, locked at one bus address.
 #[derive(Debug, PartialEq, Eq)]
@@ -147,16 +158,19 @@ pub unsafe trait Board: Send {
     /// A program that it starts must touch only memory that is its own until it ends.
     unsafe fn write_register(&mut self, offset: u32, value: u32) -> Result<(), Error>;
 
-    /// The emulator behind it, which knows source lines, times and warnings.
-    fn emulator(&mut self) -> Option<&mut Emulator> {
-        None
+    /// What the board knows of source lines, times and warnings. By default that is nothing.
+    fn observer(&mut self) -> &mut dyn Observer {
+        // It has no size, so nothing is allocated or leaked.
+        Box::leak(Box::new(observer::Unobserved))
     }
 
-    /// Powers the QPUs on or off. Turning them off stops them and resets what they share.
-    fn enable_qpus(&mut self, on: bool) -> Result<(), Error> {
+    /// Powers the QPUs on or off. The firmware counts: only the disable that undoes the last enable
+    /// stops the QPUs and resets what they share.
+    fn enable_qpus(&mut self, on: bool) -> Result<Sharing, Error> {
         // SAFETY: this frees nothing and runs nothing.
         match unsafe { mailbox::call(self, tag::ENABLE_QPU, &[on.into()]) }? {
-            0 => Ok(()),
+            0 => Ok(Sharing::NotReported),
+            mailbox::IN_USE => Ok(Sharing::InUse),
             _ => Err(Error::Refused {
                 tag: tag::ENABLE_QPU,
             }),

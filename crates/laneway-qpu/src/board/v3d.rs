@@ -73,3 +73,8 @@ pub const fn requested(status: u32) -> u8 {
 pub const fn completed(status: u32) -> u8 {
     (status >> 16) as u8
 }
+
+/// From [`SRQCS`]: whether every program that was queued has ended.
+pub const fn is_idle(status: u32) -> bool {
+    requested(status) == completed(status)
+}

@@ -3,7 +3,7 @@
     read vr_wait
 
 # The record goes through VPM row FIRST_ROW + row.
-.if IN_BAND
+.if SHARES_ROWS
     .set FIRST_ROW, 0
     .set row, r3
 .else
@@ -25,12 +25,12 @@
         mov -, sacq(RELEASED)
     .endif
     mov r2, qpu_num             # every slot is this task's
-.elseif IN_BAND
-    # Its slot follows from its rows: each slot has four, and the band takes the place of four slots.
+.elseif SHARES_ROWS
+    # Its slot follows from its rows: each slot has four, and the shared rows replace four slots.
     shr r2, r3, 2
     and r2, r2, 15
     shl row, r2, 2
-    sub.setf -, r2, BAND / 4
+    sub.setf -, r2, SHARED_ROWS / 4
     sub.ifnn r2, r2, 4
 .else
     mov r0, vpm_setup(1, 1, h32(RECORD_ROW))
@@ -38,9 +38,9 @@
     and r2, vpm, 15
 .endif
 
-    # The slot's ticket: the token's two halves, and the record's address.
+    # The slot's descriptor: the token's two halves, and the record's address.
     shl r2, r2, 6
-    mov r0, TICKETS
+    mov r0, DESCRIPTORS
     add unif_addr, r2, r0
 
     mov r1, qpu_num

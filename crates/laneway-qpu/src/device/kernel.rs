@@ -7,10 +7,10 @@ use laneway::device::{self, Job, Scalar, TensorParam};
 use laneway::trace::AccessMode;
 use laneway::{CoreType, KernelError};
 
-use super::desk::MAX_UNIFORMS;
+use super::descriptors::MAX_UNIFORMS;
 use super::layout::Layout;
-use super::link::{Linkable, RECORD_ROW, Role};
-use super::room::{BAND_IS_LENT, Needs, SEMAPHORES, VPM_ROWS};
+use super::link::{Linkable, Role};
+use super::reservation::{Needs, OWN_ROWS, RECORD_ROW, SEMAPHORES, SHARED_ROWS_FLAG, VPM_ROWS};
 use crate::emu::QPUS;
 use crate::{Diagnostics, Program, check};
 
@@ -112,7 +112,7 @@ pub struct KernelBuilder {
     params: Option<Vec<Param>>,
     sizes: Option<Sizes>,
     vpm_rows: Option<u32>,
-    shares_band: bool,
+    shares_rows: bool,
     semaphores: u32,
     copies: u32,
     is_trusted: bool,
@@ -145,11 +145,13 @@ impl KernelBuilder {
         self
     }
 
-    /// It uses the band, under the mutex. It must be one copy that declares four VPM rows, and end
-    /// with the first of those in the low bits of r3. For `laneway-kernels` alone.
-    #[doc(hidden)]
-    pub fn shares_band(mut self, shares: bool) -> Self {
-        self.shares_band = shares;
+    /// It also uses the [`SHARED_ROWS`](super::SHARED_ROWS) of the VPM, only while it holds the
+    /// mutex. Its uniform for the first VPM row then has [`SHARED_ROWS_FLAG`] set.
+    ///
+    /// It must be one copy that declares four [VPM rows](Self::vpm_rows), and must end with that
+    /// uniform's low six bits in r3.
+    pub fn shares_rows(mut self, shares: bool) -> Self {
+        self.shares_rows = shares;
         self
     }
 
@@ -194,6 +196,10 @@ impl KernelBuilder {
                 return Err(LoadError::Unfit(reason));
             }
         }
+        if self.shares_rows && (self.copies, self.vpm_rows) != (1, Some(OWN_ROWS)) {
+            let reason = format!("to share rows it must be one copy with {OWN_ROWS} VPM rows");
+            return Err(LoadError::Unfit(reason));
+        }
         let findings = check::check(&self.program);
         if findings.has_errors() {
             return Err(LoadError::Hazards(findings));
@@ -224,7 +230,7 @@ impl KernelBuilder {
                 alone,
                 copies: self.copies,
                 vpm_rows: self.vpm_rows.unwrap_or(0),
-                shares_band: self.shares_band,
+                shares_rows: self.shares_rows && !alone,
                 semaphores: self.semaphores,
             },
             barrier,
@@ -288,7 +294,7 @@ impl Kernel {
             params: None,
             sizes: None,
             vpm_rows: None,
-            shares_band: false,
+            shares_rows: false,
             semaphores: 0,
             copies: 1,
             is_trusted: false,
@@ -311,7 +317,7 @@ impl Kernel {
     }
 
     /// The code of the first copy, and that of the others if it differs.
-    pub(super) fn link(&self, tickets: u32) -> Vec<Program> {
+    pub(super) fn link(&self, descriptors: u32) -> Vec<Program> {
         let (copies, semaphores) = (self.needs.copies, self.barrier);
         let alone = |leads| Role::Alone {
             leads,
@@ -319,12 +325,12 @@ impl Kernel {
             semaphores,
         };
         let roles = match (self.needs.alone, copies) {
-            (false, _) if self.needs.shares_band => &[Role::InBand][..],
+            (false, _) if self.needs.shares_rows => &[Role::SharingRows][..],
             (false, _) => &[Role::Beside],
             (true, 1) => &[alone(true)],
             (true, _) => &[alone(true), alone(false)],
         };
-        (roles.iter().map(|&role| self.code.link(role, tickets))).collect()
+        (roles.iter().map(|&role| self.code.link(role, descriptors))).collect()
     }
 
     /// The parameter that each argument is for.
@@ -380,8 +386,8 @@ impl Kernel {
         }
         let tells_copy = self.needs.copies > 1 && !params.contains(&Param::CopyIndex);
         uniforms.extend(sizes);
-        let band = u32::from(self.needs.shares_band) * BAND_IS_LENT;
-        uniforms.extend(self.tells_row.then_some(row + band));
+        let flag = u32::from(self.needs.shares_rows) * SHARED_ROWS_FLAG;
+        uniforms.extend(self.tells_row.then_some(row + flag));
         uniforms.extend((self.needs.semaphores > 0).then_some(semaphore));
         uniforms.extend(tells_copy.then_some(copy));
         uniforms

@@ -4,18 +4,14 @@
 //! effect, the branch takes the thread end's place and nothing moves. Elsewhere it goes in front of
 //! the thread end, and the relative branches across it are corrected.
 
-use super::room::BAND;
+use super::reservation::{RECORD_ROW, SHARED_ROWS};
 use crate::Program;
 use crate::asm::Assembler;
-use crate::emu::QPUS;
+
 use crate::isa::{
-    BRANCH_DELAY, Branch, INSTRUCTION_BYTES, Instruction, Output, Signal, THREAD_DELAY,
+    BRANCH_DELAY, Branch, INSTRUCTION_BYTES, Instruction, NOP, Output, Signal, THREAD_DELAY,
 };
 
-/// The last rows of the VPM are the records', one for each QPU.
-pub(super) const RECORD_ROW: u32 = 64 - QPUS as u32;
-
-const NOP: u64 = 0x1000_09e7_009e_7000;
 /// `brr -, 0`.
 const JUMP: u64 = 0xf0f8_09e7_0000_0000;
 /// Addresses below this are the register files, the uniforms and r0 to r3.
@@ -27,8 +23,8 @@ const NO_ADDRESS: u8 = 39;
 pub(super) enum Role {
     /// It runs beside other tasks, and its first uniform is its slot.
     Beside,
-    /// It runs beside other tasks and shares the band. It ends with its first VPM row in r3.
-    InBand,
+    /// It runs beside other tasks and uses the shared rows. It ends with its first VPM row in r3.
+    SharingRows,
     /// It has the QPUs to itself, but for its task's other copies, which it meets at a barrier.
     Alone {
         leads: bool,
@@ -108,9 +104,9 @@ impl Linkable {
         used.fold(0, |bits, semaphore| bits | 1 << semaphore.number)
     }
 
-    /// The code to run, with the kernel's source lines. `tickets` is their bus address.
-    pub fn link(&self, role: Role, tickets: u32) -> Program {
-        let (prologue, epilogue) = surroundings(role, tickets);
+    /// The code to run, with the kernel's source lines. `descriptors` is their bus address.
+    pub fn link(&self, role: Role, descriptors: u32) -> Program {
+        let (prologue, epilogue) = surroundings(role, descriptors);
         let source = &self.program;
         let inserted = || self.ends.iter().filter(|end| !end.in_place);
         let moved = |at: i64| {
@@ -149,16 +145,16 @@ impl Linkable {
 }
 
 /// The words that go before and after a kernel.
-fn surroundings(role: Role, tickets: u32) -> (Vec<u64>, Vec<u64>) {
+fn surroundings(role: Role, descriptors: u32) -> (Vec<u64>, Vec<u64>) {
     let assembler = Assembler::new()
         .define("RECORD_ROW", RECORD_ROW.into())
-        .define("TICKETS", tickets.into())
-        .define("BAND", BAND.start.into())
-        .define("IN_BAND", matches!(role, Role::InBand).into())
+        .define("DESCRIPTORS", descriptors.into())
+        .define("SHARED_ROWS", SHARED_ROWS.start.into())
+        .define("SHARES_ROWS", matches!(role, Role::SharingRows).into())
         .define("ALONE", matches!(role, Role::Alone { .. }).into());
     let (assembler, prologue) = match role {
         Role::Beside => (assembler, include_str!("prologue.qasm")),
-        Role::InBand => (assembler, ""),
+        Role::SharingRows => (assembler, ""),
         Role::Alone {
             leads,
             copies,
@@ -228,7 +224,7 @@ fn the_runtime_adds_no_hazards() {
     };
     for source in ["thrend\nnop\nnop", "mov r0, r1; thrend\nnop\nnop"] {
         let kernel = Linkable::new(crate::assemble(source).unwrap()).unwrap();
-        for role in [Role::Beside, Role::InBand, alone(true), alone(false)] {
+        for role in [Role::Beside, Role::SharingRows, alone(true), alone(false)] {
             let findings = crate::check::check(&kernel.link(role, 0xc100_0000));
             assert!(findings.is_empty(), "{findings}");
         }

@@ -30,19 +30,19 @@
 //! ```
 
 // A `kernel` is checked, and `link`ed to the code that stores its record. For each run a `port`
-// finds tasks their `room` and has their tensors put in GPU `memory` by `staging`. The `driver`
-// alone speaks to the board, and passes notes to the QPUs over the `desk`.
+// gives tasks a `reservation`, has `staging` put their tensors in GPU `memory`, and follows each
+// `launch`. The `driver` alone speaks to the board, and shares `descriptors` with the QPUs.
 mod buffer;
 mod clock;
-mod desk;
+mod descriptors;
 mod driver;
-mod flight;
 mod kernel;
+mod launch;
 mod layout;
 mod link;
 mod memory;
 mod port;
-mod room;
+mod reservation;
 mod staging;
 
 use std::fmt;
@@ -53,15 +53,14 @@ use bytemuck::Pod;
 use laneway::device::{Core, Device, Setup};
 use laneway::{CoreType, KernelError};
 
-use crate::board::{Board, EmulatedBoard, Error};
+use crate::board::{Board, EmulatedBoard, Error, Timebase};
 use crate::emu::{self, Emulator, QPUS, Warning};
 pub use buffer::GpuBuffer;
 use clock::Clock;
 use driver::Driver;
 pub use kernel::{Access, Fallback, Kernel, KernelBuilder, LoadError, Param};
 use port::QpuPort;
-#[doc(hidden)]
-pub use room::{BAND, BAND_IS_LENT};
+pub use reservation::{SHARED_ROWS, SHARED_ROWS_FLAG};
 
 /// A board cannot tell a hung kernel from a slow one.
 const BOARD_TIME_LIMIT: Duration = Duration::from_secs(10);
@@ -117,8 +116,9 @@ impl Qpus {
     /// A real QPU can write all of the machine's memory. Every kernel that this device is given
     /// must store only to the tensors that its task writes.
     pub unsafe fn from_board(mut board: impl Board + 'static) -> Self {
+        let is_hardware = board.observer().timebase() == Timebase::Hardware;
         Self {
-            time_limit: board.emulator().is_none().then_some(BOARD_TIME_LIMIT),
+            time_limit: is_hardware.then_some(BOARD_TIME_LIMIT),
             driver: Arc::new(Mutex::new(Driver::new(Box::new(board)))),
         }
     }
@@ -152,17 +152,17 @@ impl Qpus {
     pub fn stats(&self) -> Stats {
         let mut driver = lock(&self.driver);
         let mut stats = driver.stats.clone();
-        if let Some(emulator) = driver.board.emulator() {
-            stats.instructions = Some(emulator.instructions());
-            stats.predicted = clock::model_nanos(emulator).map(Duration::from_nanos);
+        let observer = driver.board.observer();
+        stats.instructions = observer.instructions();
+        if let Timebase::Model { nanos } = observer.timebase() {
+            stats.predicted = Some(Duration::from_nanos(nanos));
         }
         stats
     }
 
     /// The emulator's warnings since the last call.
     pub fn take_warnings(&self) -> Vec<Warning> {
-        let mut driver = lock(&self.driver);
-        (driver.board.emulator()).map_or_else(Vec::new, Emulator::take_warnings)
+        lock(&self.driver).board.observer().take_warnings()
     }
 }
 
@@ -170,10 +170,10 @@ impl Device for Qpus {
     fn open<'d>(&'d mut self, setup: &mut Setup<'d>) -> Result<(), KernelError> {
         let mut driver = lock(&self.driver);
         driver.begin_run()?;
-        let clock = Clock::of(driver.board.emulator().as_deref());
+        let clock = Clock::new(driver.board.observer().timebase());
         drop(driver);
         let core = Core::new(CoreType::Qpu).programs_only();
-        setup.add_port(&[core.timed_by(clock.source()); QPUS], |recorders, bell| {
+        setup.add_port(&[core.timed_by(clock.source); QPUS], |recorders, bell| {
             QpuPort::new(self, clock, recorders, bell)
         });
         Ok(())

@@ -2,22 +2,25 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use laneway::KernelError;
 use laneway::device::{self, Bell, Job, JobId, Port, Recorder};
 
 use super::clock::Clock;
 use super::driver::Driver;
-use super::flight::{Code, End, Flight};
 use super::kernel::{Fallback, Kernel, Observed};
-use super::room::Room;
+use super::launch::{Code, End, Launch};
+use super::reservation::Reservation;
 use super::staging::{Staged, Staging};
 use super::{Qpus, lock};
 use crate::board::Error;
-use crate::emu::{Emulator, QPUS, Site};
+use crate::emu::{QPUS, Site};
 
 /// The most kernels that stay loaded for later tasks.
 const KERNELS_KEPT: usize = 256;
+/// A board that takes this long to give its status has spent the time that a sleep would.
+const SLOW_STATUS: Duration = Duration::from_micros(20);
 
 pub(super) struct QpuPort<'d> {
     qpus: &'d Qpus,
@@ -27,7 +30,7 @@ pub(super) struct QpuPort<'d> {
     loaded: Vec<(Arc<Kernel>, Code)>,
     staging: Staging,
     /// In the order of their launches.
-    flights: Vec<Flight>,
+    launches: Vec<Launch>,
     /// Jobs that were stopped for another's fault, and start again.
     stopped: VecDeque<Job>,
     ended: Vec<Job>,
@@ -38,7 +41,7 @@ pub(super) struct QpuPort<'d> {
 }
 
 /// Why the QPUs must be reset.
-enum Trouble {
+enum ResetCause {
     Board(Error),
     Overdue,
     NoRecord,
@@ -53,7 +56,7 @@ impl<'d> QpuPort<'d> {
             bell,
             loaded: Vec::new(),
             staging: Staging::default(),
-            flights: Vec::new(),
+            launches: Vec::new(),
             stopped: VecDeque::new(),
             ended: Vec::new(),
             is_full: false,
@@ -67,8 +70,9 @@ impl<'d> QpuPort<'d> {
         let Some(kernel) = job.program::<Kernel>().or_else(observed) else {
             return self.refuse(job, "a QPU runs only a `laneway_qpu::device::Kernel`");
         };
-        let taken = self.flights.iter().map(|flight| &flight.room);
-        let Some(room) = Room::find(kernel.needs, taken).filter(|_| !self.is_full) else {
+        let taken = self.launches.iter().map(|launch| &launch.reservation);
+        let Some(reservation) = Reservation::find(kernel.needs, taken).filter(|_| !self.is_full)
+        else {
             return Some(job);
         };
         if let Some(fallback) = (kernel.fallback.as_deref()).filter(|own| own.is_needed(&job)) {
@@ -84,7 +88,7 @@ impl<'d> QpuPort<'d> {
         });
         let (code, staged) = match prepared {
             Ok(prepared) => prepared,
-            Err(Error::OutOfMemory { .. }) if !self.flights.is_empty() => {
+            Err(Error::OutOfMemory { .. }) if !self.launches.is_empty() => {
                 self.is_full = true;
                 return Some(job);
             }
@@ -97,12 +101,12 @@ impl<'d> QpuPort<'d> {
             }
             Err(error) => return self.refuse(job, error),
         };
-        let mut flight = Flight::prepare(driver, job, &kernel, &sizes, code, room, staged);
-        flight.launched = self.clock.launch(driver.board.emulator().as_deref());
-        let launched = driver.launch(&flight.programs());
-        self.flights.push(flight);
+        let mut launch = Launch::prepare(driver, job, &kernel, &sizes, code, reservation, staged);
+        launch.launched = self.clock.launch(driver.board.observer().timebase());
+        let launched = driver.launch(&launch.programs());
+        self.launches.push(launch);
         if let Err(error) = launched {
-            self.recover(driver, Trouble::Board(error));
+            self.recover(driver, ResetCause::Board(error));
         }
         None
     }
@@ -114,13 +118,13 @@ impl<'d> QpuPort<'d> {
         mut job: Job,
         fallback: &dyn Fallback,
     ) -> Option<Job> {
-        if !self.flights.is_empty() {
+        if !self.launches.is_empty() {
             self.is_full = true;
             return Some(job);
         }
-        let start = self.clock.launch(driver.board.emulator().as_deref());
+        let start = self.clock.launch(driver.board.observer().timebase());
         let result = fallback.run(&mut job);
-        let time = start..self.clock.now(driver.board.emulator().as_deref());
+        let time = start..self.clock.now(driver.board.observer().timebase());
         self.staging.forget_outputs(&job);
         driver.stats.host_tasks += 1;
         let (copy, qpu) = (0, 0);
@@ -155,7 +159,7 @@ impl<'d> QpuPort<'d> {
                 if self.loaded.len() == KERNELS_KEPT {
                     self.loaded.remove(0);
                 }
-                let programs = kernel.link(driver.desk().tickets());
+                let programs = kernel.link(driver.table().address());
                 let code = programs.iter().map(|program| driver.load(program));
                 let code = code.collect::<Result<Code, _>>()?;
                 self.loaded.push((kernel.clone(), code.clone()));
@@ -170,18 +174,33 @@ impl<'d> QpuPort<'d> {
         self.loaded.clear();
     }
 
-    /// Ends the tasks whose records have all come.
-    fn collect(&mut self, driver: &mut Driver) {
-        let finished = driver.board.emulator().map(Emulator::take_finished);
-        let now = self.clock.now(driver.board.emulator().as_deref());
-        for flight in &mut self.flights {
-            flight.read_records(driver, finished.as_deref(), &self.clock, now);
+    /// Ends the tasks whose records have all come, given how many programs had `ended` beforehand.
+    ///
+    /// A record comes a few instructions before its program's end, and the queue only counts ends. So
+    /// records are accepted once there are no more of them than ends, which is when each has its end.
+    fn collect(&mut self, driver: &mut Driver, ended: usize) {
+        let records = self
+            .launches
+            .iter()
+            .map(|launch| launch.new_records(driver));
+        let records: Vec<_> = records.collect();
+        let count = records.iter().map(Vec::len).sum();
+        if count == 0 || count > ended {
+            return;
         }
-        while let Some(position) = self.flights.iter().position(Flight::has_ended) {
-            let mut flight = self.flights.remove(position);
-            let result = self.staging.collect(driver, &mut flight.job, flight.staged);
+        driver.accept(count);
+        let observer = driver.board.observer();
+        let (mut observed, now) = (observer.take_ended(), self.clock.now(observer.timebase()));
+        for (launch, records) in self.launches.iter_mut().zip(records) {
+            for record in records {
+                launch.accept(record, &mut observed, &self.clock, now);
+            }
+        }
+        while let Some(position) = self.launches.iter().position(Launch::has_ended) {
+            let mut launch = self.launches.remove(position);
+            let result = self.staging.collect(driver, &mut launch.job, launch.staged);
             driver.stats.tasks += 1;
-            self.conclude(flight.job, flight.ends, result);
+            self.conclude(launch.job, launch.ends, result);
         }
     }
 
@@ -206,25 +225,25 @@ impl<'d> QpuPort<'d> {
         self.is_full = false;
     }
 
-    fn is_overdue(&self, flight: &Flight) -> bool {
-        flight.is_halted
-            || (self.qpus.time_limit).is_some_and(|limit| flight.since.elapsed() > limit)
+    fn is_overdue(&self, launch: &Launch) -> bool {
+        launch.is_halted
+            || (self.qpus.time_limit).is_some_and(|limit| launch.since.elapsed() > limit)
     }
 
     /// Stops all QPUs, as one cannot be stopped alone, and fails the tasks that are to blame.
     #[cold]
-    fn recover(&mut self, driver: &mut Driver, trouble: Trouble) {
-        let emulator = driver.board.emulator();
-        let now = self.clock.now(emulator.as_deref());
-        let running = emulator
-            .as_ref()
-            .map_or([None; QPUS], |e| e.running_uniforms());
-        let sites = match &trouble {
-            Trouble::Board(Error::Fault(fault)) => fault.sites().to_vec(),
-            _ => emulator.map_or_else(Vec::new, |emulator| emulator.busy_sites()),
+    fn recover(&mut self, driver: &mut Driver, cause: ResetCause) {
+        let observer = driver.board.observer();
+        let now = self.clock.now(observer.timebase());
+        let running = observer.running().unwrap_or_default();
+        let sites = match &cause {
+            ResetCause::Board(Error::Fault(fault)) => fault.sites().to_vec(),
+            _ => observer.sites(),
         };
+        // Ends that are left over must not be taken for those of later programs.
+        observer.take_ended();
         driver.power_off();
-        if driver.is_lost() && self.flights.iter().any(|f| !f.staged.can_restart()) {
+        if driver.is_lost() && self.launches.iter().any(|f| !f.staged.can_restart()) {
             eprintln!("laneway: QPUs that write lent memory cannot be stopped");
             std::process::abort();
         }
@@ -232,38 +251,38 @@ impl<'d> QpuPort<'d> {
         self.forget_copies();
         self.is_full = false;
 
-        let flights = std::mem::take(&mut self.flights);
-        let has_culprit = flights
+        let launches = std::mem::take(&mut self.launches);
+        let has_culprit = launches
             .iter()
             .any(|f| !f.own_sites(&sites, &running).is_empty());
-        for mut flight in flights {
-            let own = flight.own_sites(&sites, &running);
-            let blame = match &trouble {
-                Trouble::Board(error) => (!own.is_empty() || !has_culprit).then(|| error.to_string()),
-                Trouble::Overdue => self.is_overdue(&flight).then(|| self.lateness(&flight, &own)),
-                Trouble::NoRecord => Some("the kernel ended without a record: it must keep to the VPM rows that it declares, and finish its VPM reads".into()),
+        for mut launch in launches {
+            let own = launch.own_sites(&sites, &running);
+            let blame = match &cause {
+                ResetCause::Board(error) => (!own.is_empty() || !has_culprit).then(|| error.to_string()),
+                ResetCause::Overdue => self.is_overdue(&launch).then(|| self.lateness(&launch, &own)),
+                ResetCause::NoRecord => Some("the kernel ended without a record: it must keep to the VPM rows that it declares, and finish its VPM reads".into()),
             };
             match blame {
-                None if flight.staged.can_restart() => {
-                    self.stopped.push_back(flight.job);
+                None if launch.staged.can_restart() => {
+                    self.stopped.push_back(launch.job);
                     continue;
                 }
-                None => flight
+                None => launch
                     .job
                     .fail("it was stopped halfway by another task's fault"),
-                Some(message) => flight.job.fail(message),
+                Some(message) => launch.job.fail(message),
             }
-            flight.ends.extend(own.iter().map(|&(copy, site)| End {
+            launch.ends.extend(own.iter().map(|&(copy, site)| End {
                 copy,
                 qpu: site.qpu,
-                time: flight.launched..now,
+                time: launch.launched..now,
             }));
-            self.end(flight.job, flight.ends);
+            self.end(launch.job, launch.ends);
         }
     }
 
-    fn lateness(&self, flight: &Flight, sites: &[(usize, &Site)]) -> String {
-        let what = match self.qpus.time_limit.filter(|_| !flight.is_halted) {
+    fn lateness(&self, launch: &Launch, sites: &[(usize, &Site)]) -> String {
+        let what = match self.qpus.time_limit.filter(|_| !launch.is_halted) {
             Some(limit) => format!("the kernel did not end within the time limit of {limit:?}"),
             None => "the kernel was stopped".into(),
         };
@@ -273,15 +292,15 @@ impl<'d> QpuPort<'d> {
         (sites.iter()).fold(what, |message, (_, site)| format!("{message}\n  {site}"))
     }
 
-    /// The position among the flights of the one that is running on a QPU.
-    fn flight_on(&self, qpu: usize) -> Option<usize> {
-        let mut flights = self.flights.iter();
-        match lock(&self.qpus.driver).board.emulator() {
-            Some(emulator) => {
-                let uniforms = emulator.running_uniforms()[qpu]?;
-                flights.position(|flight| flight.copy_with(uniforms).is_some())
+    /// The position among the launches of the one that is running on a QPU.
+    fn launch_on(&self, qpu: usize) -> Option<usize> {
+        let mut launches = self.launches.iter();
+        match lock(&self.qpus.driver).board.observer().running() {
+            Some(running) => {
+                let uniforms = running[qpu]?;
+                launches.position(|launch| launch.copy_with(uniforms).is_some())
             }
-            None => flights.position(|flight| flight.copy_in_slot(qpu).is_some()),
+            None => launches.position(|launch| launch.copy_in_slot(qpu).is_some()),
         }
     }
 }
@@ -304,21 +323,30 @@ impl Port for QpuPort<'_> {
                 break;
             }
         }
-        if self.flights.is_empty() {
+        if self.launches.is_empty() {
             self.clock.note_idle();
         } else {
-            let is_idle = driver.is_idle();
-            self.collect(driver);
-            match is_idle {
-                Err(error) => self.recover(driver, Trouble::Board(error)),
-                Ok(true) if !self.flights.is_empty() => self.recover(driver, Trouble::NoRecord),
-                Ok(_) if self.flights.iter().any(|flight| self.is_overdue(flight)) => {
-                    self.recover(driver, Trouble::Overdue);
+            let asked = Instant::now();
+            let status = driver.status();
+            if asked.elapsed() >= SLOW_STATUS
+                || status.as_ref().is_ok_and(|status| status.ended > 0)
+            {
+                self.bell.ring();
+            }
+            // After an error the QPUs are stopped, so no end is worth waiting for.
+            self.collect(
+                driver,
+                status.as_ref().map_or(usize::MAX, |status| status.ended),
+            );
+            match status {
+                Err(error) => self.recover(driver, ResetCause::Board(error)),
+                Ok(status) if status.is_idle && !self.launches.is_empty() => {
+                    self.recover(driver, ResetCause::NoRecord)
+                }
+                Ok(_) if self.launches.iter().any(|launch| self.is_overdue(launch)) => {
+                    self.recover(driver, ResetCause::Overdue);
                 }
                 Ok(_) => {}
-            }
-            if driver.board.emulator().is_some() {
-                self.bell.ring();
             }
         }
         ended.append(&mut self.ended);
@@ -329,12 +357,12 @@ impl Port for QpuPort<'_> {
     }
 
     fn running(&self, core: usize) -> Option<JobId> {
-        Some(self.flights[self.flight_on(core)?].job.id())
+        Some(self.launches[self.launch_on(core)?].job.id())
     }
 
     fn halt(&mut self, core: usize) -> bool {
-        if let Some(position) = self.flight_on(core) {
-            self.flights[position].is_halted = true;
+        if let Some(position) = self.launch_on(core) {
+            self.launches[position].is_halted = true;
         }
         true
     }
@@ -343,9 +371,9 @@ impl Port for QpuPort<'_> {
 impl Drop for QpuPort<'_> {
     fn drop(&mut self) {
         let mut driver = lock(&self.qpus.driver);
-        if !self.flights.is_empty() {
+        if !self.launches.is_empty() {
             driver.power_off();
-            self.flights.clear();
+            self.launches.clear();
         }
         self.forget_copies();
         driver.end_run();

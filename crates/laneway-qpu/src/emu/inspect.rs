@@ -77,7 +77,6 @@ impl Emulator {
     }
 
     /// For each QPU that has a program, the uniforms' address that it was launched with.
-    #[cfg(feature = "device")]
     pub(crate) fn running_uniforms(&self) -> [Option<u32>; QPUS] {
         (self.machine.running).map(|running| running.map(|running| running.launch.uniforms))
     }

@@ -28,7 +28,7 @@ use std::process::{Command, ExitStatus};
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::board;
+use crate::board::{self, Firmware};
 use crate::emu::timing::Profile;
 use crate::emu::{self, Builder, Fault, Warning};
 use child::Child;
@@ -43,6 +43,7 @@ const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 #[must_use]
 pub struct Exec {
     emulator: Builder,
+    firmware: Firmware,
     relay_signals: bool,
 }
 
@@ -102,8 +103,15 @@ impl Exec {
     pub fn new(emulator: Builder) -> Self {
         Self {
             emulator,
+            firmware: Firmware::default(),
             relay_signals: false,
         }
+    }
+
+    /// Answers the program's mailbox calls as `firmware` does.
+    pub fn firmware(mut self, firmware: Firmware) -> Self {
+        self.firmware = firmware;
+        self
     }
 
     /// While a program runs, has this process pass on SIGINT, SIGTERM, SIGHUP and SIGQUIT and not
@@ -131,7 +139,7 @@ impl Exec {
             return Err(unservable(reason));
         }
         let folder = Folder::create(LIBRARY)?;
-        let mut server = Server::new(&self.emulator, &folder, &mut notify)?;
+        let mut server = Server::new(&self.emulator, self.firmware, &folder, &mut notify)?;
         let relay = self.relay_signals.then(signals::Relay::start);
         let mut child = Child::spawn(command, &folder).map_err(|e| unservable(e.to_string()))?;
         if let Some(relay) = &relay {

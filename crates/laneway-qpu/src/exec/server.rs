@@ -15,7 +15,7 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg}
 use super::folder::Folder;
 use super::memory::SharedMemory;
 use super::{Error, Notice, Outcome, protocol};
-use crate::board::{self, EmulatedBoard, v3d};
+use crate::board::{self, EmulatedBoard, Firmware, v3d};
 use crate::emu::{Builder, Fault, FaultKind, Progress};
 
 /// QPUs run when the program waits for them. One that has been silent this long may be watching
@@ -51,13 +51,14 @@ pub(super) struct Server<'a> {
 impl<'a> Server<'a> {
     pub fn new(
         builder: &Builder,
+        firmware: Firmware,
         folder: &Folder,
         notify: &'a mut dyn FnMut(Notice),
     ) -> Result<Self, Error> {
         let (memory, emulator) = SharedMemory::with_emulator(builder).map_err(Error::Emulator)?;
         Ok(Self {
             listener: UnixListener::bind(folder.socket())?,
-            board: EmulatedBoard::new(emulator),
+            board: EmulatedBoard::new(emulator).firmware(firmware),
             memory,
             notify,
             hang: None,

@@ -1,57 +1,8 @@
 //! Each of these goes wrong on a board that loses the driver's cache clears.
 
-use std::ptr::NonNull;
-
-use laneway_qpu::board::{self, Board, EmulatedBoard, v3d};
+use laneway_qpu::board::v3d;
 
 use super::*;
-
-/// Drops the `lost` bits of each write to SLCACTL, and with `keeps_l2` all writes to L2CACTL.
-struct Forgetful {
-    board: EmulatedBoard,
-    lost: u32,
-    keeps_l2: bool,
-}
-
-// SAFETY: the mappings are the inner board's.
-unsafe impl Board for Forgetful {
-    fn name(&self) -> &str {
-        "forgetful"
-    }
-
-    fn memory_flags(&self) -> u32 {
-        self.board.memory_flags()
-    }
-
-    unsafe fn property(&mut self, message: &mut [u32]) -> Result<(), board::Error> {
-        // SAFETY: passed on.
-        unsafe { self.board.property(message) }
-    }
-
-    fn map(&mut self, address: u32, len: usize) -> Result<NonNull<u8>, board::Error> {
-        self.board.map(address, len)
-    }
-
-    fn maps_plain_memory(&self) -> bool {
-        true
-    }
-
-    unsafe fn unmap(&mut self, _: NonNull<u8>, _: usize) {}
-
-    fn read_register(&mut self, offset: u32) -> Result<u32, board::Error> {
-        self.board.read_register(offset)
-    }
-
-    unsafe fn write_register(&mut self, offset: u32, value: u32) -> Result<(), board::Error> {
-        let value = match offset {
-            v3d::SLCACTL => value & !self.lost,
-            v3d::L2CACTL if self.keeps_l2 => 0,
-            _ => value,
-        };
-        // SAFETY: passed on.
-        unsafe { self.board.write_register(offset, value) }
-    }
-}
 
 const CODE: u32 = 0xf;
 const DATA: u32 = !CODE;
@@ -59,15 +10,13 @@ const DATA: u32 = !CODE;
 /// Sees `trial` come out right with the clears, and wrong without the `lost` ones or the L2's.
 fn needs_clearing(lost: u32, trial: fn(&Qpus) -> bool) {
     for (lost, keeps_l2, is_right) in [(0, false, true), (lost, false, false), (0, true, false)] {
-        let board = EmulatedBoard::new(emulator().build().unwrap());
-        // SAFETY: emulated QPUs reach only the emulator's memory.
-        let qpus = unsafe {
-            Qpus::from_board(Forgetful {
-                board,
-                lost,
-                keeps_l2,
-            })
-        };
+        let mut board = opaque(emulator());
+        board.filter = Arc::new(move |offset, value| match offset {
+            v3d::SLCACTL => value & !lost,
+            v3d::L2CACTL if keeps_l2 => 0,
+            _ => value,
+        });
+        let qpus = board.qpus().time_limit(HANG_LIMIT);
         assert_eq!(
             trial(&qpus),
             is_right,

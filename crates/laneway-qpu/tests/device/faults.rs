@@ -67,20 +67,42 @@ fn a_stray_store_fails_only_its_own_task() {
 
 #[test]
 fn tasks_wait_for_memory_and_one_that_cannot_fit_gives_its_size() {
-    let qpus = Qpus::from_emulator(emulator().memory(1 << 20).build().unwrap());
-    let (runtime, idle) = (runtime(&qpus), kernel(END).vpm_rows(0).build().unwrap());
-    let data = vec![0u8; 3_000_000];
-    let run = |len: usize| {
-        runtime.stream(|s| {
-            let data = s.lend(&data);
-            (0..data.shape()[0] / len).try_for_each(|i| {
-                let part = data.slice(i * len..(i + 1) * len);
-                s.call("idle", Call::new(idle.clone()).arg(part.read()))
-                    .map(drop)
+    for qpus in both(emulator().memory(1 << 20)) {
+        let (runtime, idle) = (runtime(&qpus), kernel(END).vpm_rows(0).build().unwrap());
+        let data = vec![0u8; 3_000_000];
+        let run = |len: usize| {
+            runtime.stream(|s| {
+                let data = s.lend(&data);
+                (0..data.shape()[0] / len).try_for_each(|i| {
+                    let part = data.slice(i * len..(i + 1) * len);
+                    s.call("idle", Call::new(idle.clone()).arg(part.read()))
+                        .map(drop)
+                })
             })
-        })
-    };
-    assert_eq!(run(400_000).unwrap().task_count(), 7);
-    assert_mentions(run(3_000_000).unwrap_err(), &["no room for 3000000 bytes"]);
-    assert_works(&runtime);
+        };
+        assert_eq!(run(400_000).unwrap().task_count(), 7);
+        assert_mentions(run(3_000_000).unwrap_err(), &["no room for 3000000 bytes"]);
+        assert_works(&runtime);
+    }
+}
+
+#[test]
+fn without_an_observer_each_fault_meets_the_time_limit_and_the_device_recovers() {
+    let qpus = opaque(emulator()).qpus();
+    let hasty = runtime(&qpus.clone().time_limit(Duration::from_millis(20)));
+    let stray = "mov vw_setup, vdw_setup_0(1, 16, dma_h32(0, 0))\nmov vw_addr, 64";
+    for source in [
+        format!("read mutex\nsacq -, 7{END}"),
+        format!("{stray}{END}"),
+        RUNAWAY.into(),
+    ] {
+        let error = run_one(&hasty, kernel(&source)).unwrap_err();
+        assert_mentions(error, &["time limit of 20ms", "cannot say where"]);
+        run_one(
+            &runtime(&qpus),
+            kernel(&format!("read mutex\nmov mutex, r0{END}")),
+        )
+        .unwrap();
+        assert_works(&runtime(&qpus));
+    }
 }

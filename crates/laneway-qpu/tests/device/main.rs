@@ -1,20 +1,29 @@
 //! The QPUs as a runtime's device. Unless a test says otherwise, the emulator keeps stale lines.
 
+mod boards;
 mod caches;
 mod faults;
+mod firmware;
 #[cfg(target_os = "linux")]
 mod pi;
 mod staging;
 mod tasks;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use laneway::device::Call;
 use laneway::ndarray::Ix1;
 use laneway::{Error, Level, Run, RunOptions, Runtime, Submit, Tensor};
 use laneway_qpu::asm::Assembler;
+use laneway_qpu::board::EmulatedBoard;
 use laneway_qpu::device::{Access, Kernel, KernelBuilder, Param, Qpus};
 use laneway_qpu::emu::{Builder, Emulator};
+
+use boards::Opaque;
+
+/// How long a test waits for a kernel that may be hung on a board that cannot say so.
+const HANG_LIMIT: Duration = Duration::from_secs(2);
 
 const END: &str = "\nthrend\nnop\nnop\n";
 
@@ -24,6 +33,18 @@ fn emulator() -> Builder {
 
 fn qpus() -> Qpus {
     Qpus::from_emulator(emulator().build().unwrap())
+}
+
+fn opaque(emulator: Builder) -> Opaque {
+    Opaque::new(EmulatedBoard::new(emulator.build().unwrap()))
+}
+
+/// The QPUs of one emulator with its observer, and of another without, as a Pi's are.
+fn both(emulator: Builder) -> [Qpus; 2] {
+    [
+        Qpus::from_emulator(emulator.build().unwrap()),
+        opaque(emulator).qpus(),
+    ]
 }
 
 fn runtime(qpus: &Qpus) -> Runtime {

@@ -5,8 +5,8 @@ use std::process::Command;
 use std::time::Duration;
 use std::{env, fs};
 
-use laneway_qpu::board::Board;
 use laneway_qpu::board::pi::{self, PiBoard};
+use laneway_qpu::board::{Board, Firmware, Sharing, v3d};
 use laneway_qpu::exec::Exec;
 
 use super::*;
@@ -23,6 +23,10 @@ fn copy_of(test: &str, role: &str) -> Command {
 
 /// Runs `body` in a copy of the test, whose machine seems to be a Pi 2.
 fn on_a_pi(test: &str, body: impl FnOnce(&str)) {
+    on_a_pi_with(Firmware::ReportsSharing, test, body);
+}
+
+fn on_a_pi_with(firmware: Firmware, test: &str, body: impl FnOnce(&str)) {
     if let Ok(role) = env::var(ROLE) {
         body(&role);
         return println!("played {role}");
@@ -32,7 +36,7 @@ fn on_a_pi(test: &str, body: impl FnOnce(&str)) {
         tempfile::NamedTempFile::new().unwrap(),
     );
     command.stdout(log.reopen().unwrap());
-    let exec = Exec::new(emulator());
+    let exec = Exec::new(emulator()).firmware(firmware);
     assert!(exec.run(command, drop).unwrap().status.success());
     assert_mentions(fs::read_to_string(log).unwrap(), &["played main"]);
 }
@@ -121,4 +125,54 @@ fn the_doctor_says_what_is_lacking() {
         }
         assert_mentions(pi::diagnose(root.path()).pop().unwrap(), &[expected]);
     }
+}
+
+#[test]
+fn a_board_whose_qpus_cannot_be_enabled_does_not_open() {
+    on_a_pi_with(
+        Firmware::CutDown,
+        "a_board_whose_qpus_cannot_be_enabled_does_not_open",
+        |_| {
+            assert_mentions(PiBoard::open().unwrap_err(), &["16 MiB", "gpu_mem=128"]);
+        },
+    );
+}
+
+#[test]
+fn the_reaper_undoes_every_enable() {
+    on_a_pi("the_reaper_undoes_every_enable", |_| {
+        for _ in 0..2 {
+            let mut board = PiBoard::open().unwrap();
+            let answers = [(); 2].map(|()| board.enable_qpus(true).unwrap());
+            assert_eq!(answers, [Sharing::NotReported, Sharing::InUse]);
+            assert_eq!(board.read_register(v3d::SRQCS).unwrap(), 0);
+        }
+    });
+}
+
+#[test]
+fn the_reaper_has_its_own_name_and_none_of_the_programs_data() {
+    on_a_pi(
+        "the_reaper_has_its_own_name_and_none_of_the_programs_data",
+        |_| {
+            let data = std::hint::black_box(vec![1u8; 128 << 20]);
+            let _board = PiBoard::open().unwrap();
+            let parent = format!("PPid:\t{}\n", std::process::id());
+            // It takes its name once it has given up the data.
+            let reaper = (0..1000).find_map(|_| {
+                std::thread::sleep(Duration::from_millis(10));
+                let processes = fs::read_dir("/proc").unwrap().flatten();
+                let mut all =
+                    processes.flat_map(|entry| fs::read_to_string(entry.path().join("status")));
+                all.find(|status| status.contains(&parent) && status.contains("Name:\tqpu-reaper"))
+            });
+            let reaper = reaper.unwrap();
+            let resident = reaper
+                .lines()
+                .find_map(|line| line.strip_prefix("RssAnon:"))
+                .unwrap();
+            let kib: usize = resident.trim().trim_end_matches(" kB").parse().unwrap();
+            assert!(kib << 10 < data.len() / 4, "{kib} KiB");
+        },
+    );
 }

@@ -9,8 +9,10 @@ use super::*;
 
 #[test]
 fn the_device_conforms() {
-    for beside in [true, false] {
-        conformance::check(&runtime(&qpus()), CoreType::Qpu, Some(add(beside))).unwrap();
+    for qpus in both(emulator()) {
+        for beside in [true, false] {
+            conformance::check(&runtime(&qpus), CoreType::Qpu, Some(add(beside))).unwrap();
+        }
     }
 }
 
@@ -38,10 +40,12 @@ fn crowd(qpus: &Qpus, kernel: &Arc<Kernel>) -> Run {
 
 #[test]
 fn declared_kernels_spread_over_twelve_qpus_and_others_run_alone() {
-    for (beside, expected) in [(true, 12), (false, 1)] {
-        let records = records(&crowd(&qpus(), &add(beside)));
-        let lanes: BTreeSet<_> = records.iter().map(|record| record.0).collect();
-        assert_eq!((records.len(), lanes.len()), (24, expected));
+    for qpus in both(emulator()) {
+        for (beside, expected) in [(true, 12), (false, 1)] {
+            let records = records(&crowd(&qpus, &add(beside)));
+            let lanes: BTreeSet<_> = records.iter().map(|record| record.0).collect();
+            assert_eq!((records.len(), lanes.len()), (24, expected));
+        }
     }
 }
 
@@ -89,8 +93,7 @@ fn barrier_call_runs_as_one_task() {
     let params = [Param::CopyIndex, Param::Split(Access::Write)];
     let source = include_str!("../asm/data/barrier_call.qasm");
     let team = kernel(source).params(params).qpus(4).build().unwrap();
-    for seed in 0..20 {
-        let qpus = Qpus::from_emulator(emulator().seed(seed).check_hazards(true).build().unwrap());
+    for qpus in (0..20).flat_map(|seed| both(emulator().seed(seed).check_hazards(true))) {
         let mut out = vec![0u32; 64];
         let run = runtime(&qpus).stream(|s| {
             let out = s.lend(&mut out);
@@ -110,8 +113,9 @@ fn barrier_call_runs_as_one_task() {
 
 #[test]
 fn a_thread_end_keeps_its_operation_and_its_neighbours() {
-    // The word after each end would hang or spoil a semaphore, were it run as a delay slot.
-    let source = "read mutex
+    for qpus in both(emulator()) {
+        // The word after each end would hang or spoil a semaphore, were it run as a delay slot.
+        let source = "read mutex
                   brr -, r:later
                   nop \n nop \n nop
                   :end
@@ -121,9 +125,10 @@ fn a_thread_end_keeps_its_operation_and_its_neighbours() {
                   :later
                   brr -, r:end
                   nop \n nop \n nop";
-    let runtime = runtime(&qpus());
-    for _ in 0..2 {
-        run_one(&runtime, kernel(source).vpm_rows(0)).unwrap();
+        let runtime = runtime(&qpus);
+        for _ in 0..2 {
+            run_one(&runtime, kernel(source).vpm_rows(0)).unwrap();
+        }
     }
 }
 
@@ -134,33 +139,48 @@ fn unfit_kernels_are_refused_on_loading() {
     assert_mentions(hazard.unwrap_err(), &["test.qasm:2"]);
     assert_mentions(kernel(END).qpus(13).build().unwrap_err(), &["qpus is 13"]);
     assert_mentions(kernel(END).vpm_rows(65).build().unwrap_err(), &["0 to 64"]);
+    assert_mentions(
+        kernel(END).shares_rows(true).build().unwrap_err(),
+        &["4 VPM rows"],
+    );
     let endless = kernel(":a\nbrr -, r:a\nnop\nnop\nnop").build();
     assert_mentions(endless.unwrap_err(), &["no `thrend`"]);
 }
 
 #[test]
 fn wrong_arguments_are_refused_at_submit() {
-    let (runtime, mut data) = (runtime(&qpus()), vec![0u32; 32]);
-    let run = runtime.stream(|s| {
-        let data = s.lend(&mut data);
-        let (a, b) = (data.slice(..16), data.slice(16..));
-        let start = || Call::new(add(true)).arg(a.read());
-        for (call, reason) in [
-            (start(), "takes 3 arguments, not 1"),
-            (
-                start().arg(b.read()).arg(1u32),
-                "argument 2 is only lent for reading",
-            ),
-            (start().arg(1u32).arg(1u32), "argument 2 must be a tensor"),
-            (
-                start().arg(b.write()).arg(1f64),
-                "argument 3 must have 32 bits",
-            ),
-        ] {
-            assert_mentions(s.call("add", call).unwrap_err(), &[reason]);
-        }
-        Ok(())
-    });
-    drop(run);
-    assert_works(&runtime);
+    for qpus in both(emulator()) {
+        let (runtime, mut data) = (runtime(&qpus), vec![0u32; 32]);
+        let run = runtime.stream(|s| {
+            let data = s.lend(&mut data);
+            let (a, b) = (data.slice(..16), data.slice(16..));
+            let start = || Call::new(add(true)).arg(a.read());
+            for (call, reason) in [
+                (start(), "takes 3 arguments, not 1"),
+                (
+                    start().arg(b.read()).arg(1u32),
+                    "argument 2 is only lent for reading",
+                ),
+                (start().arg(1u32).arg(1u32), "argument 2 must be a tensor"),
+                (
+                    start().arg(b.write()).arg(1f64),
+                    "argument 3 must have 32 bits",
+                ),
+            ] {
+                assert_mentions(s.call("add", call).unwrap_err(), &[reason]);
+            }
+            Ok(())
+        });
+        drop(run);
+        assert_works(&runtime);
+    }
+}
+
+#[test]
+fn rows_are_reused_only_after_their_program_has_ended() {
+    for seed in 0..20 {
+        let qpus = Qpus::from_emulator(emulator().seed(seed).check_hazards(true).build().unwrap());
+        crowd(&qpus, &add(true));
+        assert_eq!(qpus.take_warnings(), []);
+    }
 }

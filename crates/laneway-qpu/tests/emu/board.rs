@@ -4,7 +4,7 @@ use laneway_qpu::assemble;
 use laneway_qpu::board::{Board, EmulatedBoard, Error, mailbox, v3d};
 use laneway_qpu::emu::{Emulator, FaultKind};
 
-fn board() -> Box<dyn Board> {
+fn board() -> Box<EmulatedBoard> {
     let emulator = Emulator::builder().memory(1 << 20).build().unwrap();
     let mut board = Box::new(EmulatedBoard::new(emulator));
     board.enable_qpus(true).unwrap();
@@ -38,7 +38,7 @@ fn sixteen_programs_queue_behind_twelve() {
     write(&mut *board, v3d::DBQITC, 0xff);
     assert_eq!(board.read_register(v3d::DBQITC).unwrap(), 0xf00);
 
-    let finished = board.emulator().unwrap().take_finished();
+    let finished = board.emulator().take_finished();
     assert_eq!((finished[12].qpu, finished[12].slots.clone()), (0, 4..8));
 }
 
@@ -70,7 +70,7 @@ fn writes_beyond_the_vpm_reservation_are_dropped() {
     let lines = "mov vw_setup, vpm_setup(0, 1, h32(3)) \n mov vpm, 7 \n mov vpm, 7";
     launch(&mut *board, lines, 1);
     board.read_register(v3d::SRQCS).unwrap();
-    let emulator = board.emulator().unwrap();
+    let emulator = board.emulator();
     assert_eq!([3, 4].map(|row| emulator.vpm_row(row)[0]), [7, 0]);
 }
 

@@ -1,5 +1,5 @@
 use fastrand::Rng;
-use laneway_qpu::device::{BAND, BAND_IS_LENT};
+use laneway_qpu::device::{SHARED_ROWS, SHARED_ROWS_FLAG};
 use laneway_qpu::emu::Emulator;
 use ndarray::Array2;
 
@@ -67,8 +67,8 @@ fn twelve_neighbouring_tiles_take_fewer_instructions_than_the_peer() {
         }
         uniforms.push(1f32.to_bits());
         uniforms.extend([rows, columns, k].map(|x| x as u32));
-        let mut own_rows = (0..64).step_by(4).filter(|row| !BAND.contains(row));
-        uniforms.push(own_rows.nth(task).unwrap() + BAND_IS_LENT);
+        let mut own_rows = (0..64).step_by(4).filter(|row| !SHARED_ROWS.contains(row));
+        uniforms.push(own_rows.nth(task).unwrap() + SHARED_ROWS_FLAG);
         uniforms
     };
     let launches: Vec<_> = (0..12).map(launch).collect();

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use laneway_qpu::assemble;
-use laneway_qpu::device::{Access, BAND, BAND_IS_LENT, Param};
+use laneway_qpu::device::{Access, Param, SHARED_ROWS, SHARED_ROWS_FLAG};
 use laneway_qpu::emu::{Buffer, Emulator, Stats};
 use ndarray::{Array2, ArrayD, Dimension, IntoDimension};
 
@@ -105,7 +105,11 @@ pub fn run(rng: &mut Rng, kernel: &Kernel, tensors: &[Words], scalars: &[u32]) -
     let builder = Emulator::builder().check_hazards(true).seed(rng.u64(..));
     let mut emulator = builder.step_limit(5_000_000).build().unwrap();
     let code = emulator.load(&kernel.assemble()).unwrap();
-    let own_rows = if kernel.shares_band { BAND.start } else { 64 };
+    let own_rows = if kernel.shares_band {
+        SHARED_ROWS.start
+    } else {
+        64
+    };
     let first_row = rng.u32(0..=own_rows - TASKS * kernel.vpm_rows());
     let first_semaphore = rng.u32(0..=16 - TASKS * kernel.semaphores());
 
@@ -122,7 +126,7 @@ pub fn run(rng: &mut Rng, kernel: &Kernel, tensors: &[Words], scalars: &[u32]) -
         }
         uniforms.extend(scalars.iter().chain(&sizes));
         let is_lent = kernel.shares_band && task > 0;
-        uniforms.push(first_row + task * kernel.vpm_rows() + u32::from(is_lent) * BAND_IS_LENT);
+        uniforms.push(first_row + task * kernel.vpm_rows() + u32::from(is_lent) * SHARED_ROWS_FLAG);
         let semaphore = first_semaphore + task * kernel.semaphores();
         launches.extend((0..kernel.copies).map(|copy| match kernel.copies {
             1 => uniforms.clone(),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::EmulatedBoard;
 use crate::board::Error;
-use crate::board::mailbox::{ANSWERED, MALFORMED, TIMED_OUT, tag};
+use crate::board::mailbox::{ANSWERED, IN_USE, MALFORMED, TIMED_OUT, tag};
 use crate::emu::memory::{BASE, PHYSICAL};
 use crate::emu::{Buffer, QPUS};
 
@@ -13,8 +13,25 @@ const INSTRUCTIONS_PER_MS: u64 = 75_000;
 const FAILED: u32 = u32::MAX;
 const EXECUTE_VPU_CODE: u32 = 0x30010;
 
+/// The GPU's share of memory with which a Pi starts its cut-down firmware.
+const CUT_DOWN_MEMORY: u32 = 16 << 20;
+
+/// The ways in which real firmware is reported to answer [`tag::ENABLE_QPU`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Firmware {
+    /// Always 0, which GPU_FFT needs when it prepares two transforms.
+    #[default]
+    Standard,
+    /// [`IN_USE`] for every call but the first enable and the last disable, as VC4CL has seen.
+    ReportsSharing,
+    /// No answer: with `gpu_mem=16` the firmware has no 3D support.
+    CutDown,
+}
+
 #[derive(Debug, Default)]
-pub(super) struct Firmware {
+pub(super) struct FirmwareState {
+    pub kind: Firmware,
     /// Each handle's memory, and the cache alias that it was asked for in.
     blocks: HashMap<u32, (Buffer, u32)>,
     handles_given: u32,
@@ -72,6 +89,9 @@ impl EmulatedBoard {
                 self.emulator.free(buffer);
                 0
             }),
+            tag::ENABLE_QPU | tag::EXECUTE_QPU if self.firmware.kind == Firmware::CutDown => {
+                return Ok(None);
+            }
             tag::ENABLE_QPU => self.power(a != 0),
             tag::EXECUTE_QPU => self.execute(a, b, d)?,
             EXECUTE_VPU_CODE => return Err(Error::Unmodelled("the VPU")),
@@ -82,7 +102,8 @@ impl EmulatedBoard {
 
     fn allocate_block(&mut self, size: u32, align: u32, flags: u32) -> Option<u32> {
         let handle = self.firmware.handles_given.checked_add(1)?;
-        let size = Some(size as usize).filter(|&size| size > 0)?;
+        // QPUs read and write whole words, so the last word is whole too.
+        let size = size.checked_next_multiple_of(4).filter(|&size| size > 0)? as usize;
         let buffer = self.emulator.allocate_aligned(size, align).ok()?;
         let alias = [0, 0xc000_0000, 0x8000_0000, 0x4000_0000][flags as usize >> 2 & 3];
         self.firmware.handles_given = handle;
@@ -93,12 +114,16 @@ impl EmulatedBoard {
     fn power(&mut self, on: bool) -> u32 {
         let users = &mut self.firmware.users;
         *users = users.saturating_add_signed(if on { 1 } else { -1 });
+        let is_shared = *users > u32::from(on);
         if *users == 0 {
             self.emulator.reset();
             self.emulator.clear_caches();
             self.reset_registers();
         }
-        0
+        match self.firmware.kind {
+            Firmware::ReportsSharing if is_shared => IN_USE,
+            _ => 0,
+        }
     }
 
     fn execute(&mut self, count: u32, list: u32, timeout_ms: u32) -> Result<u32, Error> {
@@ -137,6 +162,7 @@ impl EmulatedBoard {
             0x10003 => return Some(vec![2, 0, 0, 0, 0, 0]), // MAC address
             0x10004 => &[0, 0],        // serial number
             0x10005 => &[0, BASE],     // the ARM's memory
+            0x10006 if self.firmware.kind == Firmware::CutDown => &[BASE, CUT_DOWN_MEMORY],
             0x10006 => &[BASE, self.emulator.memory.size()], // the GPU's memory
             // A clock's rate, highest rate and lowest rate.
             0x30002 | 0x30004 | 0x30007 if which == ARM_CLOCK => &[which, 900_000_000],

@@ -2,6 +2,7 @@
 
 mod counters;
 mod firmware;
+mod observer;
 mod registers;
 
 use std::ptr::NonNull;
@@ -9,9 +10,10 @@ use std::sync::Arc;
 
 use memmap2::MmapRaw;
 
-use super::{Board, Error, mailbox};
+use super::{Board, Error, Observer, mailbox};
 use crate::emu::Emulator;
-use firmware::Firmware;
+pub use firmware::Firmware;
+use firmware::FirmwareState;
 use registers::Registers;
 
 /// The emulator as a [`Board`].
@@ -24,9 +26,9 @@ use registers::Registers;
 #[derive(Debug)]
 pub struct EmulatedBoard {
     pub(crate) emulator: Emulator,
-    firmware: Firmware,
+    firmware: FirmwareState,
     registers: Registers,
-    /// Keeps pointers valid even if the emulator is replaced through [`Board::emulator`].
+    /// Keeps pointers valid even if the emulator is replaced through [`Self::emulator`].
     mapped: Vec<Arc<MmapRaw>>,
 }
 
@@ -35,10 +37,22 @@ impl EmulatedBoard {
     pub fn new(emulator: Emulator) -> Self {
         Self {
             emulator,
-            firmware: Firmware::default(),
+            firmware: FirmwareState::default(),
             registers: Registers::default(),
             mapped: Vec::new(),
         }
+    }
+
+    /// Answers the mailbox as `firmware` does.
+    #[must_use]
+    pub fn firmware(mut self, firmware: Firmware) -> Self {
+        self.firmware.kind = firmware;
+        self
+    }
+
+    /// The emulator behind the board.
+    pub fn emulator(&mut self) -> &mut Emulator {
+        &mut self.emulator
     }
 }
 
@@ -81,7 +95,7 @@ unsafe impl Board for EmulatedBoard {
         self.store(offset, value)
     }
 
-    fn emulator(&mut self) -> Option<&mut Emulator> {
-        Some(&mut self.emulator)
+    fn observer(&mut self) -> &mut dyn Observer {
+        &mut self.emulator
     }
 }

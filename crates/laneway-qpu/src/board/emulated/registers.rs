@@ -43,8 +43,8 @@ impl EmulatedBoard {
         Ok(self.peek(offset))
     }
 
-    /// A register's value, without running anything.
-    pub(crate) fn peek(&self, offset: u32) -> u32 {
+    /// A V3D register's value, without running any QPU.
+    pub fn peek(&self, offset: u32) -> u32 {
         let registers = &self.registers;
         let written = registers.plain.get(&offset).copied();
         match offset {

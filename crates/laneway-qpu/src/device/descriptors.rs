@@ -1,5 +1,5 @@
-//! The block through which host and QPUs pass notes. It has a slot for each running program: a
-//! ticket and uniforms from the host, and a record from the QPU.
+//! The control block that the host shares with the QPUs. It has a slot for each running program:
+//! a descriptor and uniforms from the host, and a completion record from the QPU.
 
 use std::sync::Arc;
 
@@ -8,39 +8,39 @@ use crate::emu::QPUS;
 
 /// The most uniforms that a kernel can have.
 pub(super) const MAX_UNIFORMS: usize = 1023;
-/// The epilogue masks a slot's number to one of this many tickets, so even a kernel that has
+/// The epilogue masks a slot's number to one of this many descriptors, so even a kernel that has
 /// spoiled that number cannot send its record astray.
-const TICKETS: u32 = 16;
-/// Bytes from one ticket, or record, to the next. The epilogue knows this too.
+const DESCRIPTORS: u32 = 16;
+/// Bytes from one descriptor, or record, to the next. The epilogue knows this too.
 const STEP: u32 = 64;
-const RECORDS: u32 = TICKETS * STEP;
+const RECORDS: u32 = DESCRIPTORS * STEP;
 const UNIFORMS: u32 = 2 * RECORDS;
 const UNIFORMS_STEP: u32 = 4 * (1 + MAX_UNIFORMS as u32);
 const NO_QPU: u32 = u32::MAX;
 
 #[derive(Debug)]
-pub(super) struct Desk(Arc<Region>);
+pub(super) struct DescriptorTable(Arc<Region>);
 
-impl Desk {
+impl DescriptorTable {
     pub const BYTES: usize = UNIFORMS as usize + QPUS * UNIFORMS_STEP as usize;
 
     pub fn new(region: Arc<Region>) -> Self {
-        let desk = Self(region);
-        (0..TICKETS as usize).for_each(|slot| desk.issue_ticket(slot, 0));
-        desk
+        let table = Self(region);
+        (0..DESCRIPTORS as usize).for_each(|slot| table.write_descriptor(slot, 0));
+        table
     }
 
-    /// The bus address of the first ticket.
-    pub fn tickets(&self) -> u32 {
+    /// The bus address of the first descriptor.
+    pub fn address(&self) -> u32 {
         self.0.address()
     }
 
     /// Tells the slot's epilogue the token and where to store it, and blanks that place.
-    pub fn issue_ticket(&self, slot: usize, token: u64) {
-        let (ticket, record) = (slot as u32 * STEP, RECORDS + slot as u32 * STEP);
+    pub fn write_descriptor(&self, slot: usize, token: u64) {
+        let (descriptor, record) = (slot as u32 * STEP, RECORDS + slot as u32 * STEP);
         let [low, high] = halves(token);
         self.0
-            .write(ticket, &[low, high, self.0.address() + record]);
+            .write(descriptor, &[low, high, self.0.address() + record]);
         self.0.write(record, &[!low, !high, NO_QPU]);
     }
 
@@ -52,7 +52,7 @@ impl Desk {
     }
 
     /// The QPU that has stored a record of `token` in the slot, if one has.
-    pub fn signed_by(&self, slot: usize, token: u64) -> Option<usize> {
+    pub fn recorded_by(&self, slot: usize, token: u64) -> Option<usize> {
         let mut record = [0; 3];
         self.0.read(RECORDS + slot as u32 * STEP, &mut record);
         let [low, high, qpu] = record;

@@ -10,24 +10,24 @@ use super::clock::Clock;
 use super::driver::Driver;
 use super::kernel::Kernel;
 use super::memory::Region;
-use super::room::Room;
+use super::reservation::Reservation;
 use super::staging::Staged;
-use crate::emu::{Finished, Site};
+use crate::board::Ended;
+use crate::emu::Site;
 
 /// A kernel in GPU memory: the code of its first copy, and that of the others if it differs.
 pub(super) type Code = Vec<Arc<Region>>;
 
-pub(super) struct Flight {
+pub(super) struct Launch {
     pub job: Job,
-    pub room: Room,
+    pub reservation: Reservation,
     pub staged: Staged,
     code: Code,
-    /// The address of each copy's uniforms, by which the emulator knows it.
+    /// The address of each copy's uniforms, by which an observer knows it.
     uniforms: Vec<u32>,
-    /// The copies that the emulator has seen end.
-    finished: Vec<Finished>,
+
     /// The slots whose records have yet to come.
-    unsigned: Vec<usize>,
+    pending_slots: Vec<usize>,
     pub ends: Vec<End>,
     pub launched: u64,
     pub since: Instant,
@@ -42,40 +42,40 @@ pub(super) struct End {
     pub time: Range<u64>,
 }
 
-impl Flight {
-    /// Puts the task's tickets and uniforms on the desk.
+impl Launch {
+    /// Puts the task's descriptors and uniforms in the descriptor table.
     pub fn prepare(
         driver: &Driver,
         job: Job,
         kernel: &Kernel,
         sizes: &[u32],
         code: Code,
-        room: Room,
+        reservation: Reservation,
         staged: Staged,
     ) -> Self {
-        let (desk, needs) = (driver.desk(), kernel.needs);
-        for &slot in &room.slots {
-            desk.issue_ticket(slot, job.token());
+        let (table, needs) = (driver.table(), kernel.needs);
+        for &slot in &reservation.slots {
+            table.write_descriptor(slot, job.token());
         }
         let write_uniforms = |(copy, &slot): (u32, &usize)| {
-            let bases = (room.vpm_rows.start, room.semaphores.start);
+            let bases = (reservation.vpm_rows.start, reservation.semaphores.start);
             let mut uniforms = kernel.uniforms(&staged.values, sizes, copy, bases);
-            if !needs.alone && !needs.shares_band {
+            if !needs.alone && !needs.shares_rows {
                 uniforms.insert(0, slot as u32);
             }
-            desk.write_uniforms(slot, &uniforms)
+            table.write_uniforms(slot, &uniforms)
         };
         Self {
             uniforms: (0..needs.copies)
-                .zip(&room.slots)
+                .zip(&reservation.slots)
                 .map(write_uniforms)
                 .collect(),
-            unsigned: room.slots.clone(),
+            pending_slots: reservation.slots.clone(),
             job,
-            room,
+            reservation,
             staged,
             code,
-            finished: Vec::new(),
+
             ends: Vec::new(),
             launched: 0,
             since: Instant::now(),
@@ -99,41 +99,40 @@ impl Flight {
 
     /// The copy that a board's QPU is taken to be running, as it does not say.
     pub fn copy_in_slot(&self, slot: usize) -> Option<usize> {
-        (self.room.slots.iter().take(self.uniforms.len())).position(|&own| own == slot)
+        (self.reservation.slots.iter().take(self.uniforms.len())).position(|&own| own == slot)
     }
 
-    /// Reads the records that have come. `finished` is the emulator's news, if there is one.
-    pub fn read_records(
+    /// The slot and the QPU of each record that has come and has not been accepted.
+    pub fn new_records(&self, driver: &Driver) -> Vec<(usize, usize)> {
+        let record =
+            |&slot: &usize| Some((slot, driver.table().recorded_by(slot, self.job.token())?));
+        self.pending_slots.iter().filter_map(record).collect()
+    }
+
+    /// Takes in a record that was seen at `now`. `observed` may say which copy it is and when it ran.
+    pub fn accept(
         &mut self,
-        driver: &Driver,
-        finished: Option<&[Finished]>,
+        (slot, qpu): (usize, usize),
+        observed: &mut Vec<Ended>,
         clock: &Clock,
         now: u64,
     ) {
-        for program in finished.into_iter().flatten() {
-            if self.copy_with(program.uniforms).is_some() {
-                self.finished.push(program.clone());
-            }
-        }
-        for slot in self.unsigned.clone() {
-            let Some(qpu) = driver.desk().signed_by(slot, self.job.token()) else {
-                continue;
-            };
-            // A record comes a few instructions before the end, which is when its times are known.
-            let program = self.finished.iter().position(|program| program.qpu == qpu);
-            let program = program.map(|at| self.finished.remove(at));
-            if finished.is_some() && program.is_none() {
-                continue;
-            }
-            let copy = program.as_ref().and_then(|p| self.copy_with(p.uniforms));
-            let clocks = program.and_then(|program| program.clocks);
-            self.ends.push(End {
-                copy: copy.unwrap_or(self.ends.len()),
-                qpu,
-                time: clocks.map_or(self.launched..now, |clocks| clock.span(clocks)),
-            });
-            self.unsigned.retain(|&other| other != slot);
-        }
+        let is_own =
+            |program: &Ended| program.qpu == qpu && self.copy_with(program.uniforms).is_some();
+        let program = observed
+            .iter()
+            .position(is_own)
+            .map(|at| observed.remove(at));
+        let copy = program
+            .as_ref()
+            .and_then(|program| self.copy_with(program.uniforms));
+        let nanos = program.and_then(|program| program.nanos);
+        self.ends.push(End {
+            copy: copy.unwrap_or(self.ends.len()),
+            qpu,
+            time: nanos.map_or(self.launched..now, |nanos| clock.span(nanos)),
+        });
+        self.pending_slots.retain(|&other| other != slot);
     }
 
     pub fn has_ended(&self) -> bool {

@@ -1,7 +1,7 @@
 //! A process that outlives this one just long enough to give the firmware its memory back.
 //!
 //! A signal handler could not do it: there is none for SIGKILL, the program may have its own, and
-//! other threads would go on using the memory. The janitor waits on a pipe, which closes however
+//! other threads would go on using the memory. The reaper waits on a pipe, which closes however
 //! this process ends, and then reads a ledger that the two share.
 
 use std::io::{self, PipeReader, PipeWriter, Write};
@@ -10,8 +10,10 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 
+use super::inherited::Inherited;
 use super::vcio::{self, Vcio};
-use crate::board::mailbox::tag;
+use crate::board::mailbox::{IN_USE, tag};
+use crate::board::v3d;
 
 /// The most handles that it can keep.
 pub(super) const CAPACITY: usize = 8192;
@@ -25,16 +27,19 @@ struct Ledger {
 }
 
 #[derive(Debug)]
-pub(super) struct Janitor {
+pub(super) struct Reaper {
     /// Unmapped on drop, and never lent out.
     ledger: &'static Ledger,
     process: libc::pid_t,
-    /// With the reading end open, a write raises no SIGPIPE even if the janitor was killed.
+    /// With the reading end open, a write raises no SIGPIPE even if the reaper was killed.
     pipe: (PipeReader, PipeWriter),
 }
 
-impl Janitor {
-    pub fn start(vcio: &Vcio) -> io::Result<Self> {
+impl Reaper {
+    /// # Safety
+    /// `status` must be V3D's SRQCS, in a shared mapping that is live during this call.
+    pub unsafe fn start(vcio: &Vcio, status: *const u32) -> io::Result<Self> {
+        let inherited = Inherited::list();
         let pipe = io::pipe()?;
         let rights = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: the mapping is new, and zeros are an empty ledger.
@@ -51,10 +56,13 @@ impl Janitor {
                 pipe.0.as_raw_fd(),
                 pipe.1.as_raw_fd(),
             ];
-            // SAFETY: this is the child.
-            unsafe { serve(ledger, files) }
+            // SAFETY: this is the child, which has its own copy of every mapping.
+            unsafe {
+                inherited.release();
+                serve(ledger, files, status)
+            }
         }
-        let janitor = Self {
+        let reaper = Self {
             ledger,
             process,
             pipe,
@@ -62,7 +70,7 @@ impl Janitor {
         if process < 0 {
             Err(failure)
         } else {
-            Ok(janitor)
+            Ok(reaper)
         }
     }
 
@@ -88,7 +96,7 @@ impl Janitor {
     }
 }
 
-impl Drop for Janitor {
+impl Drop for Reaper {
     fn drop(&mut self) {
         // Closing would not do, as another child of this process may have the pipe too.
         let was_told = self.process > 0 && self.pipe.1.write_all(&[0]).is_ok();
@@ -108,13 +116,19 @@ impl Drop for Janitor {
 
 /// # Safety
 /// Only for a process that has just been forked, as it closes files that others own.
-unsafe fn serve(ledger: &Ledger, [mailbox, reader, writer]: [RawFd; 3]) -> ! {
+/// `status` is as for [`Reaper::start`].
+unsafe fn serve(ledger: &Ledger, [mailbox, reader, writer]: [RawFd; 3], status: *const u32) -> ! {
     // SAFETY: nothing else runs in this process. What it frees, the parent has finished with.
     unsafe {
         // Ctrl-C goes to the terminal's whole group, and a service manager signals all it started.
         libc::setsid();
+        // Under the program's name, `killall -9` would end both.
+        libc::prctl(libc::PR_SET_NAME, c"qpu-reaper".as_ptr());
         let mut signals = std::mem::zeroed();
         libc::sigfillset(&mut signals);
+        // A blocked fault kills, where a handler may be emulating the register.
+        libc::sigdelset(&mut signals, libc::SIGSEGV);
+        libc::sigdelset(&mut signals, libc::SIGTRAP);
         libc::sigprocmask(libc::SIG_SETMASK, &signals, std::ptr::null_mut());
         libc::close(writer);
         let last = mailbox.max(reader);
@@ -127,10 +141,18 @@ unsafe fn serve(ledger: &Ledger, [mailbox, reader, writer]: [RawFd; 3]) -> ! {
 
         let call = |tag, argument| {
             let mut message = [28, 0, tag, 4, 4, argument, 0];
-            vcio::send(mailbox, &mut message).is_ok() && message[5] == 0
+            vcio::send(mailbox, &mut message).is_ok() && matches!(message[5], 0 | IN_USE)
         };
+        // A disable stops nothing while another program has the QPUs enabled.
+        let have_stopped = || {
+            call(tag::ENABLE_QPU, 1)
+                && v3d::is_idle(status.read_volatile()) & call(tag::ENABLE_QPU, 0)
+        };
+        let enables = ledger.enables.load(SeqCst);
+        let disabled = (0..enables).all(|_| call(tag::ENABLE_QPU, 0));
+        let mut handles = ledger.handles.iter();
         // Memory that a QPU may still write is better lost than given to another.
-        if (0..ledger.enables.load(SeqCst)).all(|_| call(tag::ENABLE_QPU, 0)) {
+        if disabled && handles.any(|handle| handle.load(SeqCst) != 0) && have_stopped() {
             let handles = ledger.handles.iter().map(|handle| handle.load(SeqCst));
             for handle in handles.filter(|&handle| handle != 0) {
                 call(tag::UNLOCK, handle);
