@@ -56,6 +56,11 @@ impl<W: Write> Writer<W> {
         self.out.write_all(buffer)
     }
 
+    /// The underlying writer.
+    pub fn get_mut(&mut self) -> &mut W {
+        &mut self.out
+    }
+
     /// Gives back the underlying writer.
     pub fn into_inner(self) -> W {
         self.out

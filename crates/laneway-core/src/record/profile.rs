@@ -1,0 +1,98 @@
+//! What is left of a recording when its run has ended.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use laneway_format::{Chunk, Clock, CoreType, Lane, Mode, RunInfo, TraceBuilder, TraceData};
+
+use super::emit::Emitter;
+use super::run::Run;
+use crate::sys::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+/// A finished run's trace, wherever it is.
+pub struct Profile(pub(super) Source);
+
+pub(super) enum Source {
+    Off(Mode, u32, Option<Arc<[Lane]>>),
+    Memory(Reader),
+    /// The origin of the host's clock tells the run's trace from a later one at the same path. It
+    /// is `None` for a pipe or a device.
+    File(PathBuf, Option<u64>),
+}
+
+impl Profile {
+    /// The profile of a run that was not recorded: its lanes, and no records.
+    #[inline]
+    pub fn off(mode: Mode, workers: usize, device_lanes: Option<Arc<[Lane]>>) -> Self {
+        Self(Source::Off(mode, workers as u32, device_lanes))
+    }
+
+    /// The trace.
+    ///
+    /// # Errors
+    /// If the trace went to a file that cannot be read, or no longer holds it.
+    pub fn contents(&self) -> io::Result<TraceData> {
+        match &self.0 {
+            Source::Off(mode, workers, device_lanes) => {
+                let mut builder = TraceBuilder::new();
+                builder.push(&Chunk::Run(&RunInfo::new(0, *mode, *workers)));
+                let cores = (0..*workers).map(|worker| Lane::core(worker, CoreType::Cpu));
+                for lane in cores.chain(device_lanes.iter().flat_map(|lanes| lanes.to_vec())) {
+                    builder.push(&Chunk::Lane(lane));
+                }
+                builder.push(&Chunk::End);
+                Ok(builder.finish())
+            }
+            Source::Memory(reader) => Ok(snapshot(&reader.0)),
+            Source::File(path, origin) => {
+                let gone = |problem| {
+                    io::Error::other(format!("the trace went to {}, {problem}", path.display()))
+                };
+                let origin = origin.ok_or_else(|| gone("which cannot be read back"))?;
+                let is_ours = |trace: &TraceData| {
+                    (trace.clock(Clock::HOST)).is_some_and(|clock| clock.origin_ticks == origin)
+                };
+                let trace = path.is_file().then(|| TraceData::open(path));
+                let trace = trace.transpose().map_err(io::Error::other)?;
+                (trace.filter(is_ours))
+                    .ok_or_else(|| gone("which has been replaced or removed since"))
+            }
+        }
+    }
+}
+
+/// One of a run's `readers`. Threads keep a run for reuse, so the last reader frees its records.
+pub(super) struct Reader(pub Arc<Run>);
+
+impl Clone for Reader {
+    fn clone(&self) -> Self {
+        self.0.readers.fetch_add(1, Relaxed);
+        Self(self.0.clone())
+    }
+}
+
+impl Drop for Reader {
+    #[inline]
+    fn drop(&mut self) {
+        let run = &*self.0;
+        if !run.is_small.load(Relaxed) && run.readers.fetch_sub(1, AcqRel) == 1 {
+            run.clear();
+        }
+    }
+}
+
+/// The trace of what `run` has in memory now.
+pub(super) fn snapshot(run: &Run) -> TraceData {
+    // Loaded first: if the run is over now, the store is complete.
+    let is_over = run.is_over.load(Acquire);
+    let mut store = run.lock().clone();
+    let mut emitter = Emitter::new(TraceBuilder::new());
+    emitter.header(run);
+    emitter.records(run, &mut store);
+    emitter.counts(run, store.details(), is_over);
+    emitter.clocks(run, store.details());
+    emitter.outcomes_and_notes(store.details());
+    emitter.plain(&Chunk::End);
+    emitter.sink.finish()
+}

@@ -1,0 +1,132 @@
+//! Recording for one lane of one run, as devices and the orchestrator do.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use laneway_format::{Phase, PhaseRecord, RecordKind};
+
+use super::buffer::words_in;
+use super::cursor::{Cursor, count_refused};
+use super::level::Level;
+use super::recording::Recording;
+use super::run::{Run, phase};
+use crate::sys::clock;
+
+/// One lane's records of one kind. Drop it before the run finishes, for the final counts.
+pub struct Track<R> {
+    cursor: Cursor,
+    run: Arc<Run>,
+    lane: u32,
+    kind: RecordKind,
+    record: PhantomData<R>,
+}
+
+impl Recording {
+    /// A track, if the run is recorded at `level` or above. A trace `lane` has one track of each
+    /// `kind` at a time.
+    ///
+    /// # Panics
+    /// If `R` does not have the size of that kind of record.
+    pub fn track<R: Pod>(&self, level: Level, lane: u32, kind: RecordKind) -> Option<Track<R>> {
+        assert_eq!(size_of::<R>(), words_in(kind) * size_of::<u64>());
+        (self.level() >= level).then(|| Track {
+            cursor: Cursor::default(),
+            run: self.run.clone(),
+            lane,
+            kind,
+            record: PhantomData,
+        })
+    }
+}
+
+impl<R: Pod> Track<R> {
+    /// Adds a record, or counts it as dropped. It never waits.
+    #[inline(always)]
+    pub fn push(&mut self, record: R) {
+        (self.cursor).push(record, self.kind, || Some((&*self.run, self.lane)));
+    }
+
+    /// Counts `count` more records as written and dropped, which a core had no room for.
+    pub fn add_dropped(&mut self, count: u64) {
+        count_refused(&self.run, self.lane, self.kind, count);
+    }
+
+    /// Takes the core's own count of all that it wrote in this run, drops included, in place of the
+    /// track's count so far. Records that never reached the track then show as missing.
+    pub fn set_written(&mut self, count: u64) {
+        self.cursor.close(&self.run, self.lane, self.kind);
+        self.run.lanes.get(self.lane).written[self.kind as usize].set(self.run.id, count);
+    }
+}
+
+impl<R> Drop for Track<R> {
+    fn drop(&mut self) {
+        self.cursor.close(&self.run, self.lane, self.kind);
+    }
+}
+
+/// A lane's phases, each of which lasts until the next. Dropping it ends the last.
+#[derive(Default)]
+pub struct Phases(Option<Box<PhaseTrack>>);
+
+struct PhaseTrack {
+    track: Track<PhaseRecord>,
+    /// The phase, its start and its depth.
+    current: Option<(Phase, u64, usize)>,
+}
+
+impl Phases {
+    /// Phases that go to `track`, or nowhere.
+    #[inline]
+    pub fn new(track: Option<Track<PhaseRecord>>) -> Self {
+        let current = None;
+        Self(track.map(|track| Box::new(PhaseTrack { track, current })))
+    }
+
+    /// Level 4: the orchestrator's phases.
+    #[inline]
+    pub fn of_orchestrator(recording: Option<&Recording>) -> Self {
+        Self::new(recording.and_then(|recording| {
+            let lane = recording.run.workers;
+            recording.track(Level::Orchestrator, lane, RecordKind::Phase)
+        }))
+    }
+
+    /// Begins `phase` now, unless the lane is in that phase already.
+    #[inline]
+    pub fn enter(&mut self, phase: Phase, depth: impl FnOnce() -> usize) {
+        if let Some(phases) = self.unless_in(phase) {
+            phases.switch(Some((phase, depth())), clock::now());
+        }
+    }
+
+    /// The same, for a phase that began `at` an earlier time.
+    #[inline]
+    pub fn enter_at(&mut self, phase: Phase, depth: usize, at: u64) {
+        if let Some(phases) = self.unless_in(phase) {
+            phases.switch(Some((phase, depth)), at);
+        }
+    }
+
+    #[inline]
+    fn unless_in(&mut self, phase: Phase) -> Option<&mut PhaseTrack> {
+        let phases = self.0.as_deref_mut();
+        phases.filter(|phases| phases.current.is_none_or(|(current, ..)| current != phase))
+    }
+}
+
+impl PhaseTrack {
+    fn switch(&mut self, next: Option<(Phase, usize)>, at: u64) {
+        let next = next.map(|(phase, depth)| (phase, at, depth));
+        if let Some((ended, start, depth)) = std::mem::replace(&mut self.current, next) {
+            self.track.push(phase(ended, start, at, depth));
+        }
+    }
+}
+
+impl Drop for PhaseTrack {
+    fn drop(&mut self) {
+        self.switch(None, clock::now());
+    }
+}
