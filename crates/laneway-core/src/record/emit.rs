@@ -9,7 +9,7 @@ use super::buffer::words_in;
 use super::level::Level;
 use super::log::LogPiece;
 use super::names::{self, IdSet};
-use super::run::Run;
+use super::run::{FIRST_SPARE_LANE, Run};
 use super::store::{Batch, Details, Packed, Share, Store};
 use crate::sys::clock;
 
@@ -114,6 +114,9 @@ impl<S: Sink> Emitter<S> {
                 let told = std::mem::replace(&mut counts.told, (written, dropped));
                 if told != counts.told || (is_final && written + counts.emitted > 0) {
                     has_changed = true;
+                    if lane >= FIRST_SPARE_LANE {
+                        self.plain(&Chunk::Lane(Lane::core(lane, CoreType::Cpu)));
+                    }
                     self.plain(&Chunk::Counts {
                         lane,
                         kind,

@@ -3,6 +3,7 @@
 use std::fs::{File, Metadata};
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 pub(super) struct TraceFile {
     file: File,
@@ -42,28 +43,34 @@ impl TraceFile {
     }
 
     fn with(file: File, metadata: &Metadata) -> Self {
-        let this = Self {
+        Self {
             file,
             is_regular: metadata.is_file(),
             len: metadata.len(),
             identity: os::identity(metadata),
-        };
-        this.set_blocking(false);
-        this
-    }
-
-    /// Says whether a write to a full pipe waits, or fails with `WouldBlock`.
-    pub fn set_blocking(&self, blocks: bool) {
-        if !self.is_regular {
-            os::set_blocking(&self.file, blocks);
         }
     }
 
-    /// Writes some of `bytes`: at `offset`, if the file has offsets.
-    pub fn write(&mut self, bytes: &[u8], offset: u64) -> io::Result<usize> {
-        let written = match self.is_regular {
-            true => os::write_at(&self.file, bytes, offset)?,
-            false => self.file.write(bytes)?,
+    /// Writes some of `bytes`: at `offset`, if the file has offsets. A pipe that is still full at
+    /// the `deadline` gives `TimedOut`.
+    pub fn write(
+        &mut self,
+        bytes: &[u8],
+        offset: u64,
+        deadline: Option<Instant>,
+    ) -> io::Result<usize> {
+        /// A pipe that has any room takes this much at once.
+        const PIPE_PAGE: usize = 4096;
+        let written = match deadline {
+            _ if self.is_regular => os::write_at(&self.file, bytes, offset)?,
+            None => self.file.write(bytes)?,
+            Some(deadline) => {
+                let wait = deadline.checked_duration_since(Instant::now());
+                if !wait.is_some_and(|wait| os::has_room(&self.file, wait)) {
+                    return Err(io::ErrorKind::TimedOut.into());
+                }
+                self.file.write(&bytes[..bytes.len().min(PIPE_PAGE)])?
+            }
         };
         self.len = self.len.max(offset + written as u64);
         Ok(written)
@@ -92,7 +99,7 @@ mod os {
     use std::os::fd::AsRawFd;
     use std::os::unix::fs::{FileExt, MetadataExt};
 
-    use super::{File, Metadata, Path, io};
+    use super::{Duration, File, Metadata, Path, io};
 
     pub fn open(path: &Path) -> io::Result<Option<File>> {
         let mut options = File::options();
@@ -113,10 +120,14 @@ mod os {
         file.write_at(bytes, offset)
     }
 
-    pub fn set_blocking(file: &File, blocks: bool) {
-        let flags = if blocks { 0 } else { libc::O_NONBLOCK };
-        // SAFETY: the descriptor is open, and the call touches no memory.
-        unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, flags) };
+    pub fn has_room(file: &File, wait: Duration) -> bool {
+        let mut request = libc::pollfd {
+            fd: file.as_raw_fd(),
+            events: libc::POLLOUT,
+            revents: 0,
+        };
+        // SAFETY: the pointer is to one request, which outlives the call.
+        unsafe { libc::poll(&mut request, 1, wait.as_millis() as libc::c_int) > 0 }
     }
 }
 
@@ -125,7 +136,7 @@ mod os {
 mod os {
     use std::os::windows::fs::{FileExt, OpenOptionsExt};
 
-    use super::{File, Metadata, Path, io};
+    use super::{Duration, File, Metadata, Path, io};
 
     pub fn open(path: &Path) -> io::Result<Option<File>> {
         const SHARE_READ_AND_DELETE: u32 = 1 | 4;
@@ -150,5 +161,7 @@ mod os {
         file.seek_write(bytes, offset)
     }
 
-    pub fn set_blocking(_: &File, _: bool) {}
+    pub fn has_room(_: &File, _: Duration) -> bool {
+        true
+    }
 }

@@ -23,6 +23,8 @@ mod inbox;
 mod lanes;
 mod level;
 mod log;
+#[cfg(all(test, laneway_loom))]
+mod models;
 pub mod names;
 mod profile;
 mod recorder;
@@ -31,6 +33,8 @@ mod run;
 mod settings;
 mod store;
 mod stream;
+#[cfg(all(test, not(laneway_loom)))]
+mod tests;
 mod thread;
 mod track;
 mod writer;

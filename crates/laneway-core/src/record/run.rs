@@ -20,7 +20,7 @@ use crate::sys::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::sys::sync::{Mutex, MutexGuard, lock};
 
 /// The trace lane of the first spare thread, far above those of any device.
-const FIRST_SPARE_LANE: u32 = 1 << 16;
+pub(super) const FIRST_SPARE_LANE: u32 = 1 << 16;
 /// In place of a lane's `idle_since`: the lane's thread is not looking for tasks.
 pub(super) const PAUSED: u64 = u64::MAX;
 
@@ -145,6 +145,11 @@ impl Run {
     pub fn close_all(&self, store: &mut Store) {
         while let Some(share) = store.open.pop() {
             self.close(store, share);
+        }
+        // A short run that is kept must not hold on to the room that a longer one needed.
+        let tail = &mut store.tail.0;
+        if tail.capacity() > 4 * tail.len() + 128 {
+            tail.shrink_to_fit();
         }
     }
 

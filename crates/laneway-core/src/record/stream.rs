@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::mem::take;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use laneway_format::{Chunk, Writer};
 
@@ -20,8 +21,11 @@ const RETRACTABLE: usize = 4096;
 /// Gathers chunks, to write many at once.
 struct FileSink {
     file: TraceFile,
-    /// Holds the bytes that follow the first `written`.
+    /// When to stop waiting for a full pipe.
+    deadline: Option<Instant>,
+    /// The bytes that follow the first `written`, after `sent` bytes that are among those.
     pending: Writer<Vec<u8>>,
+    sent: usize,
     written: u64,
     /// Where the last chunks lie, the pending ones included.
     recent: VecDeque<(u64, u64, Option<Payload>)>,
@@ -49,25 +53,29 @@ impl Sink for FileSink {
 
 impl FileSink {
     fn end(&mut self) -> u64 {
-        self.written + self.pending.get_mut().len() as u64
+        self.written + (self.pending.get_mut().len() - self.sent) as u64
     }
 
     /// Writes what is pending, or loses it. Returns false if a full pipe has left some for later.
     fn flush(&mut self) -> bool {
-        while let pending @ [_, ..] = &self.pending.get_mut()[..] {
+        while let pending @ [_, ..] = &self.pending.get_mut()[self.sent..] {
             // Cutting first means that a killed run's file never ends in an earlier run's chunks.
             let cut = self.file.truncate(self.written + pending.len() as u64);
-            match cut.and_then(|()| self.file.write(pending, self.written)) {
+            match cut.and_then(|()| self.file.write(pending, self.written, self.deadline)) {
                 Ok(0) => return self.fail(ErrorKind::WriteZero.into()),
                 Ok(count) => {
                     self.written += count as u64;
-                    self.pending.get_mut().drain(..count);
+                    self.sent += count;
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) if error.kind() == ErrorKind::WouldBlock => return false,
+                Err(error) if error.kind() == ErrorKind::TimedOut && self.deadline.is_some() => {
+                    return false;
+                }
                 Err(error) => return self.fail(error),
             }
         }
+        self.pending.get_mut().clear();
+        self.sent = 0;
         (self.recent).drain(..self.recent.len().saturating_sub(RETRACTABLE));
         true
     }
@@ -87,6 +95,7 @@ impl FileSink {
             self.lost.extend(payload);
         }
         self.pending.get_mut().clear();
+        self.sent = 0;
         if self.written <= new_writer().get_mut().len() as u64 {
             (self.written, self.pending) = (0, new_writer());
         }
@@ -117,6 +126,8 @@ impl Stream {
         let mut emitter = Emitter::new(FileSink {
             file,
             pending: new_writer(),
+            deadline: None,
+            sent: 0,
             written: 0,
             recent: VecDeque::with_capacity(16),
             lost: Vec::new(),
@@ -127,8 +138,10 @@ impl Stream {
         Self { run, path, emitter }
     }
 
-    /// Writes what the run has recorded since the last call, unless a pipe is still full.
-    pub fn advance(&mut self) {
+    /// Writes what the run has recorded since the last call, unless a pipe stays full until
+    /// the `deadline`.
+    pub fn advance(&mut self, deadline: Instant) {
+        self.emitter.sink.deadline = Some(deadline);
         if self.emitter.sink.flush() {
             let details = self.collect();
             self.counts(&details, false);
@@ -138,7 +151,7 @@ impl Stream {
 
     /// Writes the rest. Returns the file, its path, and a warning if anything was lost.
     pub fn finish(mut self) -> (TraceFile, PathBuf, Option<String>) {
-        self.emitter.sink.file.set_blocking(true);
+        self.emitter.sink.deadline = None;
         let details = self.collect();
         self.run.clear();
         loop {

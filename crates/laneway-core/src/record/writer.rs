@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::file::TraceFile;
 use super::stream::Stream;
@@ -81,7 +81,7 @@ impl FileWriter {
             drop(state);
             for slot in streams.iter().filter_map(Weak::upgrade) {
                 if let Ok(Some(stream)) = slot.lock().as_deref_mut() {
-                    stream.advance();
+                    stream.advance(Instant::now() + PERIOD);
                 }
             }
         }
