@@ -86,6 +86,7 @@ impl Buffer {
 
 /// For readers.
 impl Buffer {
+    #[inline]
     pub fn is_retired(&self) -> bool {
         self.is_retired.load(Acquire)
     }

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use laneway_format::RecordKind;
 
 use super::buffer::{self, BUFFER_BYTES, Buffer, CAPACITY};
-use super::run::{Item, Run};
+use super::run::Run;
 use super::store::Share;
 
 /// In place of a position: no span is open.
@@ -21,6 +21,8 @@ pub(super) struct Cursor {
     span_start: usize,
     /// The greatest id of a run with a span in the buffer, which spares a new run the search.
     newest_run: u64,
+    /// The run and lane of the buffer's last span, which their next records extend.
+    last_span: (u64, u32),
 }
 
 impl Default for Cursor {
@@ -30,6 +32,7 @@ impl Default for Cursor {
             buffer: None,
             span_start: 0,
             newest_run: 0,
+            last_span: (0, 0),
         }
     }
 }
@@ -78,20 +81,23 @@ impl Cursor {
             }
             self.rotate(run);
         };
-        if run.id > self.newest_run || !buffer.has_span_of(run.id) {
-            if !run.reserve(BUFFER_BYTES) {
-                count_refused(run, lane, kind, 1);
-                return false;
+        if self.last_span != (run.id, lane) {
+            if run.id > self.newest_run || !buffer.has_span_of(run.id) {
+                if !run.reserve(BUFFER_BYTES) {
+                    count_refused(run, lane, kind, 1);
+                    return false;
+                }
+                self.newest_run = self.newest_run.max(run.id);
+                run.add_share(Share {
+                    buffer: buffer.clone(),
+                    kind,
+                    start: room.0,
+                    first_span: room.1,
+                });
             }
-            self.newest_run = self.newest_run.max(run.id);
-            run.hand_over(Item::Share(Share {
-                buffer: buffer.clone(),
-                kind,
-                start: room.0,
-                first_span: room.1,
-            }));
+            buffer.begin_span(room, run.id, lane);
+            self.last_span = (run.id, lane);
         }
-        buffer.begin_span(room, run.id, lane);
         (self.next, self.span_start) = (room.0, room.0);
         true
     }
@@ -102,7 +108,7 @@ impl Cursor {
         let full = self.buffer.take().inspect(|full| full.retire());
         let empty = (full.and_then(buffer::emptied)).or_else(|| run.pool.upgrade()?.take());
         self.buffer = Some(empty.unwrap_or_else(buffer::allocate));
-        self.newest_run = 0;
+        (self.newest_run, self.last_span) = (0, (0, 0));
     }
 }
 

@@ -59,7 +59,7 @@ impl<S: Sink> Emitter<S> {
             log_lost: 0,
             kernels: IdSet::default(),
             told: Details::default(),
-            scratch: Vec::new(),
+            scratch: Vec::with_capacity(64),
         }
     }
 
@@ -105,14 +105,18 @@ impl<S: Sink> Emitter<S> {
                 let key = (lane, kind as usize);
                 let missed = state.refused[key.1].get(run.id).unwrap_or(0)
                     + details.evicted.get(&key).unwrap_or(&0);
+                let written = state.written[key.1].get(run.id);
+                if written.is_none() && missed == 0 && !self.counts.contains_key(&key) {
+                    continue;
+                }
                 let counts = self.counts.entry(key).or_default();
                 let written = match is_final {
-                    true => state.written[key.1].get(run.id).unwrap_or(0),
+                    true => written.unwrap_or(0),
                     false => counts.emitted + missed,
                 };
                 let dropped = missed + counts.lost;
                 let told = std::mem::replace(&mut counts.told, (written, dropped));
-                if told != counts.told || (is_final && written + counts.emitted > 0) {
+                if told != counts.told || is_final {
                     has_changed = true;
                     if lane >= FIRST_SPARE_LANE {
                         self.plain(&Chunk::Lane(Lane::core(lane, CoreType::Cpu)));

@@ -66,12 +66,19 @@ fn append(name: &str) -> Option<u16> {
 #[derive(Default)]
 pub struct Cache(Option<Box<[Entry; 64]>>);
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Entry {
     ends: [u64; 2],
     name: &'static str,
-    id: Option<u32>,
+    id: u32,
 }
+
+/// Matches no name, since the ends of an empty name are zero.
+const VACANT: Entry = Entry {
+    ends: [1; 2],
+    name: "",
+    id: OTHER,
+};
 
 impl Cache {
     /// As [`id`], but quicker for a name that was asked for lately.
@@ -86,9 +93,8 @@ impl Cache {
             && entry.ends[1] == ends[1]
             && entry.name.len() == name.len()
             && (name.len() <= size_of_val(&ends) || entry.name == name)
-            && entry.id.is_some()
         {
-            return entry.id;
+            return Some(entry.id);
         }
         self.fill(at, name)
     }
@@ -96,13 +102,11 @@ impl Cache {
     #[cold]
     fn fill(&mut self, at: usize, name: &str) -> Option<u32> {
         let id = id(name)?;
-        let entries = self
-            .0
-            .get_or_insert_with(|| Box::new([Entry::default(); _]));
+        let entries = self.0.get_or_insert_with(|| Box::new([VACANT; _]));
         entries[at] = Entry {
             ends: ends(name.as_bytes()),
             name: self::name(id),
-            id: Some(id),
+            id,
         };
         Some(id)
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use laneway_format::{Chunk, Clock, CoreType, Lane, Mode, RunInfo, TraceBuilder, TraceData};
+use laneway_format::{Chunk, Clock, Lane, Mode, RunInfo, TraceBuilder, TraceData};
 
 use super::emit::Emitter;
 use super::run::Run;
@@ -22,7 +22,7 @@ pub(super) enum Source {
 }
 
 impl Profile {
-    /// The profile of a run that was not recorded: its lanes, and no records.
+    /// The profile of a run that was not recorded: the lanes of its devices, and no records.
     #[inline]
     pub fn off(mode: Mode, workers: usize, device_lanes: Option<Arc<[Lane]>>) -> Self {
         Self(Source::Off(mode, workers as u32, device_lanes))
@@ -37,8 +37,7 @@ impl Profile {
             Source::Off(mode, workers, device_lanes) => {
                 let mut builder = TraceBuilder::new();
                 builder.push(&Chunk::Run(&RunInfo::new(0, *mode, *workers)));
-                let cores = (0..*workers).map(|worker| Lane::core(worker, CoreType::Cpu));
-                for lane in cores.chain(device_lanes.iter().flat_map(|lanes| lanes.to_vec())) {
+                for &lane in device_lanes.as_deref().unwrap_or_default() {
                     builder.push(&Chunk::Lane(lane));
                 }
                 builder.push(&Chunk::End);

@@ -34,7 +34,7 @@ impl Recorder {
     ///
     /// # Errors
     /// If the settings' trace file cannot be created, or no thread can be started to write it.
-    #[inline]
+    #[inline(always)]
     pub fn start(
         &self,
         thread: &ThreadRecorder,
@@ -43,6 +43,13 @@ impl Recorder {
         workers: usize,
     ) -> io::Result<Option<Recording>> {
         let environment = self.environment.get_or_init(Environment::read).as_ref();
+        if environment.is_none()
+            && matches!(settings.destination, Destination::Memory)
+            && settings.level.unwrap_or_default() == Level::Off
+            && !settings.dependencies
+        {
+            return Ok(None);
+        }
         let plan = Plan {
             thread,
             settings,
@@ -50,19 +57,19 @@ impl Recorder {
             mode,
             workers: workers as u32,
         };
-        match (&settings.destination, environment) {
-            (Destination::Memory, None) if plan.level() == Level::Off && !settings.dependencies => {
-                Ok(None)
-            }
-            (Destination::Memory | Destination::Flight(_), None) => Ok(Some(Recording {
-                run: plan.begin(&self.pool, false),
-                files: None,
-            })),
-            _ => self.start_with_files(plan).map(Some),
-        }
+        self.record(&plan).map(Some)
     }
 
-    fn start_with_files(&self, plan: Plan<'_>) -> io::Result<Recording> {
+    fn record(&self, plan: &Plan<'_>) -> io::Result<Recording> {
+        if plan.environment.is_some() || matches!(plan.settings.destination, Destination::File(_)) {
+            return self.record_with_files(plan);
+        }
+        let run = plan.begin(&self.pool, false);
+        Ok(Recording { run, files: None })
+    }
+
+    #[inline(never)]
+    fn record_with_files(&self, plan: &Plan<'_>) -> io::Result<Recording> {
         let (mut file, mut copy, mut warning) = (None, None, None);
         let destination = &plan.settings.destination;
         if let Destination::File(path) = destination {
@@ -108,7 +115,6 @@ impl Drop for Recorder {
 }
 
 /// What a run is started with.
-#[derive(Clone, Copy)]
 struct Plan<'a> {
     thread: &'a ThreadRecorder,
     settings: &'a Settings,
@@ -131,16 +137,14 @@ impl Plan<'_> {
     }
 
     /// Sets up a run: one that the thread started earlier, if nobody uses that any more.
+    #[inline(always)]
     fn begin(&self, pool: &Arc<BufferPool>, is_streamed: bool) -> Arc<Run> {
-        let slots = &self.thread.started;
-        let unused = slots.iter().find_map(|slot| {
-            let mut run = slot.take()?;
-            let is_unused = Arc::get_mut(&mut run)
-                .filter(|run| run.pool.as_ptr() == Arc::as_ptr(pool))
-                .map(|run| self.configure(run, is_streamed));
-            let unused = is_unused.map(|()| run.clone());
-            slot.set(Some(run));
-            unused
+        let unused = self.thread.reuse(|run| {
+            let is_ours = run.pool.as_ptr() == Arc::as_ptr(pool);
+            if is_ours {
+                self.configure(run, is_streamed);
+            }
+            is_ours
         });
         let run = unused.unwrap_or_else(|| self.allocate(pool, is_streamed));
         if let Destination::Flight(flight) = &self.settings.destination {
@@ -154,10 +158,7 @@ impl Plan<'_> {
         let mut run = Run::new(Arc::downgrade(pool));
         self.configure(&mut run, is_streamed);
         let run = Arc::new(run);
-        let mut newer = Some(run.clone());
-        for slot in &self.thread.started {
-            newer = slot.replace(newer);
-        }
+        self.thread.keep(run.clone());
         run
     }
 

@@ -122,6 +122,17 @@ impl Recording {
     /// returns the warnings.
     #[inline]
     pub fn finish(self, outcomes: Outcomes, failed: bool) -> (Profile, Vec<String>) {
+        let run = &*self.run;
+        let is_plain = run.level < Level::Scheduler && self.files.is_none() && outcomes.is_empty();
+        if !is_plain || failed || run.needs_closing.load(Relaxed) {
+            return self.close(outcomes, failed);
+        }
+        run.is_small.store(true, Relaxed);
+        run.is_over.store(true, Release);
+        (Profile(Source::Memory(Reader(self.run))), Vec::new())
+    }
+
+    fn close(self, outcomes: Outcomes, failed: bool) -> (Profile, Vec<String>) {
         let (run, mut warnings) = (&*self.run, Vec::new());
         if run.level >= Level::Scheduler {
             self.end_idle_workers();
@@ -134,7 +145,6 @@ impl Recording {
         if !run.is_streamed {
             run.close_all(&mut store);
         }
-        run.is_small.store(store.is_small(), Relaxed);
         drop(store);
         run.is_over.store(true, Release);
         if failed {

@@ -15,7 +15,7 @@ use super::lanes::LaneState;
 use super::level::Level;
 use super::log::LogPiece;
 use super::store::{Batch, Share, Store};
-use crate::sys::sync::atomic::Ordering::Relaxed;
+use crate::sys::sync::atomic::Ordering::{Acquire, Relaxed};
 use crate::sys::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::sys::sync::{Mutex, MutexGuard, lock};
 
@@ -47,7 +47,10 @@ pub(super) struct Run {
     pub limit: usize,
     pub pool: Weak<BufferPool>,
     pub is_over: AtomicBool,
-    /// Whether the run ended with nothing worth freeing before its reuse.
+    /// Whether the store has more than open shares, or the run will not be reused. If neither,
+    /// the run's end leaves the store as it is.
+    pub needs_closing: AtomicBool,
+    /// Whether the run ended without closing, so that nothing is worth freeing before its reuse.
     pub is_small: AtomicBool,
     /// How many of the profile and the flight recorder still want the store.
     pub readers: AtomicUsize,
@@ -72,6 +75,7 @@ impl Run {
             limit: 0,
             pool,
             is_over: AtomicBool::new(false),
+            needs_closing: AtomicBool::new(false),
             is_small: AtomicBool::new(false),
             readers: AtomicUsize::new(0),
             lanes: LaneState::default(),
@@ -82,15 +86,32 @@ impl Run {
     }
 
     /// Takes a new id, and forgets the last run's records.
-    #[inline]
+    #[inline(always)]
     pub fn renew(&mut self) {
         static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
-        self.id = NEXT_ID.fetch_add(1, Relaxed);
-        (self.is_over, self.is_small, self.held) = Default::default();
-        let store = self.store.get_mut().unwrap_or_else(|e| e.into_inner());
-        store.tail.0.clear();
-        if !(store.is_small() && store.open.is_empty() && self.inbox.is_empty()) {
+        if self.needs_closing.load(Relaxed) {
             self.clear();
+        }
+        let store = self.store.get_mut().unwrap_or_else(|e| e.into_inner());
+        while let Some(Share { buffer, .. }) = store.open.pop() {
+            if buffer.is_retired()
+                && let Some(pool) = self.pool.upgrade()
+            {
+                pool.give(std::iter::once(buffer));
+            }
+        }
+        self.id = NEXT_ID.fetch_add(1, Relaxed);
+        (self.is_over, self.needs_closing, self.is_small, self.held) = Default::default();
+    }
+
+    /// Says that the run will not be reused, so it must let go of buffers that it has little in.
+    pub fn detach(&self) {
+        self.needs_closing.store(true, Relaxed);
+        if self.is_over.load(Acquire)
+            && !self.is_streamed
+            && let Ok(mut store) = self.store.try_lock()
+        {
+            self.close_all(&mut store);
         }
     }
 
@@ -114,9 +135,22 @@ impl Run {
         self.held.fetch_update(Relaxed, Relaxed, add).is_ok()
     }
 
-    /// Adds an item without waiting. A share's memory must have been reserved.
+    /// Adds a share, whose memory has been reserved, without waiting.
     #[inline(always)]
+    pub fn add_share(&self, share: Share) {
+        if !self.needs_closing.load(Relaxed)
+            && let Ok(mut store) = self.store.try_lock()
+            && store.open.iter().all(|open| !open.buffer.is_retired())
+        {
+            return store.open.push(share);
+        }
+        self.hand_over(Item::Share(share));
+    }
+
+    /// Adds an item without waiting.
+    #[inline(never)]
     pub fn hand_over(&self, item: Item) {
+        self.expect_closing();
         let Ok(mut store) = self.store.try_lock() else {
             return self.inbox.push(item);
         };
@@ -125,8 +159,8 @@ impl Run {
     }
 
     /// The store, with all that has been handed over.
-    #[inline]
     pub fn lock(&self) -> MutexGuard<'_, Store> {
+        self.expect_closing();
         let mut store = lock(&self.store);
         self.empty_inbox(&mut store);
         store
@@ -141,16 +175,11 @@ impl Run {
     }
 
     /// Lets go of the threads' buffers at the end of a run that stays in memory.
-    #[inline]
     pub fn close_all(&self, store: &mut Store) {
         while let Some(share) = store.open.pop() {
             self.close(store, share);
         }
-        // A short run that is kept must not hold on to the room that a longer one needed.
-        let tail = &mut store.tail.0;
-        if tail.capacity() > 4 * tail.len() + 128 {
-            tail.shrink_to_fit();
-        }
+        store.tail.0.shrink_to_fit();
     }
 
     /// Frees `batches`, which have left the store.
@@ -173,32 +202,32 @@ impl Run {
     #[cold]
     pub fn clear(&self) {
         let Store { closed, open, .. } = std::mem::take(&mut *self.lock());
-        self.release(
-            closed
-                .into_iter()
-                .chain(open.into_iter().map(Batch::Shared)),
-        );
-        self.held.store(0, Relaxed);
+        if !(closed.is_empty() && open.is_empty()) {
+            self.release(
+                closed
+                    .into_iter()
+                    .chain(open.into_iter().map(Batch::Shared)),
+            );
+        }
     }
 
-    #[inline(always)]
+    fn expect_closing(&self) {
+        // Workers read the settings that lie beside the flag.
+        if !self.needs_closing.load(Relaxed) {
+            self.needs_closing.store(true, Relaxed);
+        }
+    }
+
     fn empty_inbox(&self, store: &mut Store) {
-        #[cold]
-        fn accept_all(run: &Run, store: &mut Store) {
-            (run.inbox.take().into_iter()).for_each(|item| run.accept(store, item));
-        }
         if !self.inbox.is_empty() {
-            accept_all(self, store);
+            (self.inbox.take().into_iter()).for_each(|item| self.accept(store, item));
         }
     }
 
-    #[inline(always)]
     fn accept(&self, store: &mut Store, item: Item) {
         match item {
             Item::Share(share) => {
-                if !store.open.is_empty() || !store.closed.is_empty() {
-                    self.make_room(store);
-                }
+                self.make_room(store);
                 store.open.push(share);
             }
             Item::Log(piece) if piece.cost == 0 => store.graph_log.push(piece),
@@ -236,7 +265,6 @@ impl Run {
     }
 
     /// Keeps a share that will not grow: in its buffer if that is worth the memory, else as a copy.
-    #[inline(always)]
     fn close(&self, store: &mut Store, share: Share) {
         if !share.is_sparse(self.id) {
             self.close_tail(store);

@@ -156,10 +156,4 @@ impl Store {
             Batch::Log(piece) => details.log_dropped += piece.entries,
         }
     }
-
-    /// Whether the store holds nothing but its tail, which the next run can reuse.
-    #[inline]
-    pub fn is_small(&self) -> bool {
-        self.closed.is_empty() && self.graph_log.is_empty() && self.details.is_none()
-    }
 }

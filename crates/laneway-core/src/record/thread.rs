@@ -17,7 +17,7 @@ pub struct ThreadRecorder {
     state: UnsafeCell<State>,
     /// The last runs that the thread started, for reuse. A flight recorder or a worker still holds
     /// the latest when the next starts.
-    pub(super) started: [Cell<Option<Arc<Run>>>; 3],
+    started: [Cell<Option<Arc<Run>>>; 3],
 }
 
 /// How a thread came to a run's task.
@@ -59,7 +59,7 @@ struct State {
 impl ThreadRecorder {
     /// Begins to record for a run, on a `lane` that no other thread uses in that run meanwhile.
     /// `arrival` is called from level 3.
-    #[inline]
+    #[inline(always)]
     pub fn enter(
         &self,
         recording: &Recording,
@@ -70,33 +70,39 @@ impl ThreadRecorder {
         let arrival = (run.level >= Level::Scheduler).then(arrival);
         // In order, so that a stolen task's stamps come after those of its predecessors.
         let now = clock::now_in_order();
-        self.with(|state| {
-            state.close_spans();
-            let last = state.last_run.take_if(|last| Arc::ptr_eq(last, run));
-            let outer = state.visit.replace(Visit {
-                run: last.unwrap_or_else(|| run.clone()),
-                lane: run.trace_lane(lane),
-                dispatched: now,
-            });
-            let dispatch = arrival.and_then(|arrival| state.begin_dispatch(&outer, arrival));
-            Entered { outer, dispatch }
-        })
+        self.with(
+            #[inline(always)]
+            |state| {
+                state.close_spans();
+                let last = state.last_run.take_if(|last| Arc::ptr_eq(last, run));
+                let outer = state.visit.replace(Visit {
+                    run: last.unwrap_or_else(|| run.clone()),
+                    lane: run.trace_lane(lane),
+                    dispatched: now,
+                });
+                let dispatch = arrival.and_then(|arrival| state.begin_dispatch(&outer, arrival));
+                Entered { outer, dispatch }
+            },
+        )
     }
 
     /// Ends the latest visit, and goes back to the one that it interrupted.
     #[inline]
     pub fn leave(&self, entered: Entered) {
-        self.with(|state| {
-            if let Some((start, depth)) = entered.dispatch {
-                state.end_dispatch(start, depth);
-            }
-            state.close_spans();
-            // The caller's reference would only keep the run from being reused.
-            let left = std::mem::replace(&mut state.visit, entered.outer);
-            if let Some(visit) = left.filter(|visit| visit.lane > 0) {
-                state.last_run = Some(visit.run);
-            }
-        });
+        self.with(
+            #[inline(always)]
+            |state| {
+                if let Some((start, depth)) = entered.dispatch {
+                    state.end_dispatch(start, depth);
+                }
+                state.close_spans();
+                // The caller's reference would only keep the run from being reused.
+                let left = std::mem::replace(&mut state.visit, entered.outer);
+                if let Some(visit) = left.filter(|visit| visit.lane > 0) {
+                    state.last_run = Some(visit.run);
+                }
+            },
+        );
     }
 
     /// Level 1: a kernel of the current visit has ended.
@@ -123,11 +129,44 @@ impl ThreadRecorder {
         });
     }
 
+    /// A run that the thread started earlier and nobody uses any more, once `renew` has accepted it.
+    #[inline(always)]
+    pub(super) fn reuse(&self, renew: impl Fn(&mut Run) -> bool) -> Option<Arc<Run>> {
+        for slot in &self.started {
+            let mut run = slot.take()?;
+            let is_unused = Arc::strong_count(&run) == 1;
+            let reused = is_unused && Arc::get_mut(&mut run).is_some_and(&renew);
+            let reused = reused.then(|| run.clone());
+            // The slot is empty, so there is nothing to drop.
+            std::mem::forget(slot.replace(Some(run)));
+            if reused.is_some() {
+                return reused;
+            }
+        }
+        None
+    }
+
+    /// Keeps `run` for reuse, in place of the oldest.
+    pub(super) fn keep(&self, run: Arc<Run>) {
+        let mut newer = Some(run);
+        for slot in &self.started {
+            newer = slot.replace(newer);
+        }
+        newer.inspect(|oldest| oldest.detach());
+    }
+
     #[inline(always)]
     fn with<R>(&self, body: impl FnOnce(&mut State) -> R) -> R {
         // SAFETY: the recorder is not `Sync`, and no `body` in this module calls the caller's code
         // or this method, so the reference is the only one.
         body(unsafe { &mut *self.state.get() })
+    }
+}
+
+impl Drop for ThreadRecorder {
+    fn drop(&mut self) {
+        let started = self.started.iter().filter_map(Cell::take);
+        started.for_each(|run| run.detach());
     }
 }
 

@@ -26,7 +26,7 @@ impl<W: Write> Writer<W> {
         out.write_all(&frame::file_header())?;
         Ok(Self {
             out,
-            buffer: Vec::new(),
+            buffer: Vec::with_capacity(256),
         })
     }
 

@@ -51,18 +51,23 @@ fn the_log_gives_way_unless_a_graph_owns_it() {
 }
 
 #[test]
-fn short_runs_that_are_kept_hold_no_buffer() {
+fn short_runs_that_are_kept_let_go_of_their_buffers() {
     let (caller, mut kept) = (Caller::default(), Vec::new());
     for first in (0..if cfg!(miri) { 40 } else { 2000 }).step_by(4) {
         caller.run(&at(Level::Kernels), 0..200);
         let recording = caller.start(&at(Level::Kernels));
         visit(&caller.thread, &recording, 0, first..first + 4);
         let run = recording.run.clone();
-        kept.push((first, recording.finish(Outcomes::default(), false).0));
-        let store = run.lock();
-        assert!(store.open.is_empty() && store.closed.is_empty() && store.tail.0.capacity() < 256);
+        kept.push((first, run, recording.finish(Outcomes::default(), false).0));
     }
-    for (first, profile) in kept {
+    let holds_buffer = |run: &run::Run| {
+        let store = run.lock();
+        !(store.open.is_empty() && store.closed.is_empty())
+    };
+    assert!(kept.iter().filter(|(_, run, _)| holds_buffer(run)).count() <= 3);
+    drop(caller);
+    for (first, run, profile) in kept {
+        assert!(!holds_buffer(&run));
         assert_tokens(&profile.contents().unwrap(), first..first + 4);
     }
 }
