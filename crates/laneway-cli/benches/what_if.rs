@@ -19,7 +19,7 @@ fn main() -> Result<()> {
         demos = vec!["cholesky".into(), "stencil".into()];
     }
     let folder = tempfile::tempdir()?;
-    println!("| demo | mode | 1 worker, ms | 2 predicted | 2 measured | error (target: 15%) |");
+    println!("| demo | mode | 1 worker, ms | 2 predicted | 2 measured | error |");
     println!("|---|---|--:|--:|--:|--:|");
     for demo in &demos {
         for mode in ["stream", "graph"] {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::process::ExitCode;
 
 use crate::output::note;
+use crate::signal;
 
 /// An error that ends the program with this status and prints nothing more.
 #[derive(Debug)]
@@ -32,7 +33,8 @@ impl std::error::Error for Usage {}
 /// Prints a command's error, if any, and picks the exit status.
 pub fn status(result: anyhow::Result<()>) -> ExitCode {
     let Err(error) = result else {
-        return ExitCode::SUCCESS;
+        // A script must stop too, even if the signal came too late to cost anything.
+        return ExitCode::from(signal::received().unwrap_or(0));
     };
     if let Some(Silent(status)) = error.downcast_ref() {
         return ExitCode::from(*status);

@@ -3,14 +3,17 @@
 //! Each subcommand is a module with a clap `Args` and a `run` function.
 
 mod bench;
+mod cleanup;
 mod demo;
 mod exit;
+mod files;
 mod job;
 mod memory;
 mod npy;
 mod output;
 mod qpu;
 mod run;
+mod signal;
 mod trace;
 
 use std::process::ExitCode;

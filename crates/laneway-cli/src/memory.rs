@@ -3,6 +3,8 @@
 //! Linux grants an allocation that it cannot back, and kills the process when the pages are
 //! touched. Asking first turns that into an error message.
 
+#![allow(clippy::disallowed_methods, reason = "these files are the system's")]
+
 use std::{fmt, fs};
 
 use anyhow::{Result, ensure};

@@ -6,9 +6,10 @@ use laneway_kernels::workloads::{ConjugateGradients, Stop};
 use ndarray::{Array2, ArrayView1, ArrayView2};
 
 use super::{Demo, data};
+use crate::files::Files;
 use crate::npy::{self, Array, Dtype};
-use crate::output::{note, outln};
-use crate::run::{self, Device, Session, Workload};
+use crate::output::note;
+use crate::run::{Device, Session, Workload};
 
 /// The residual of a good solution.
 const GOOD: f64 = 1e-9;
@@ -137,31 +138,25 @@ pub fn solve(
     size: Option<usize>,
     steps: Option<usize>,
 ) -> Result<()> {
-    let output = session.out.join("x.npy");
-    run::protect(input, [output.clone(), session.trace_path()])?;
+    let mut files = Files::default();
     let refusal = || match input {
         Some(input) => format!("cannot solve A x = 1 for {}", input.display()),
         None => "cannot solve A x = 1".to_owned(),
     };
     let mut demo = match input {
         Some(input) => {
-            let a = suitable(npy::read_for_arithmetic(input)?).with_context(refusal)?;
+            let a = suitable(files.matrix(input)?).with_context(refusal)?;
             Cg::of(a, steps, USABLE)
         }
         None => Cg::new(size, steps)?,
     };
-    session.execute(&demo.title(), &mut demo)?.report()?;
-    let finding = demo.check().with_context(refusal).inspect_err(|_| {
-        if output.exists() {
-            note!(
-                "did not write {}: the file there is from before this run",
-                output.display()
-            );
-        }
-    })?;
-    npy::write(&output, &Array::F64(demo.solver.x().to_owned().into_dyn()))?;
-    outln!("check passed: {finding}")?;
-    outln!("wrote {}", output.display())
+    let shape = [demo.solver.x().len()];
+    let prepared = session.prepare(files, [("x", Dtype::F64, &shape[..])])?;
+    let outcome = prepared.execute(&demo.title(), &mut demo)?;
+    super::conclude(outcome, || {
+        let finding = demo.check().with_context(refusal)?;
+        Ok((finding, Array::F64(demo.solver.x().to_owned().into_dyn())))
+    })
 }
 
 /// Refuses what a look at the elements shows not to be symmetric and positive definite.

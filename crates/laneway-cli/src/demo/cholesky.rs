@@ -7,9 +7,10 @@ use laneway_kernels::workloads;
 use ndarray::{Array2, ArrayD, s};
 
 use super::{Demo, data};
-use crate::npy::{self, Array, Dtype};
-use crate::output::{note, outln};
-use crate::run::{self, Device, Session, Workload, lend_as};
+use crate::files::Files;
+use crate::npy::{Array, Dtype};
+use crate::output::note;
+use crate::run::{Device, Session, Workload, lend_as};
 
 pub struct Cholesky<T> {
     /// The matrix, and after the run its factor. Only the lower triangle counts.
@@ -39,7 +40,10 @@ impl Cholesky<f64> {
 impl<T: Real + Into<f64>> Cholesky<T> {
     fn of(a: Array2<T>, tile: Option<usize>) -> Self {
         let n = a.nrows();
-        let x: Vec<_> = (0..n).map(|i| 2.0 + data::noise(2, 0, i)).collect();
+        // Dividing by each row's scale keeps the check's own sums from overflowing or vanishing.
+        let scale = |i: usize| Into::<f64>::into(a[[i, i]]).max(f64::MIN_POSITIVE).sqrt();
+        let x = (0..n).map(|i| (2.0 + data::noise(2, 0, i)) / scale(i));
+        let x: Vec<_> = x.collect();
         let mut ax = vec![0.0; n];
         for_each_lower(&a, |i, j, a| {
             ax[i] += a * x[j];
@@ -114,31 +118,33 @@ impl<T: Real + Into<f64>> Demo for Cholesky<T> {
 
 /// Factors the user's matrix and writes the factor, in the same type unless that is an integer.
 pub fn factor_file(session: &Session, input: &Path, tile: Option<usize>) -> Result<()> {
-    let output = session.out.join("l.npy");
-    run::protect([input], [output.clone(), session.trace_path()])?;
-    let factor = match npy::read_for_arithmetic(input)? {
-        Array::F32(a) => Array::F32(factor(session, input, a, tile)?),
-        Array::F64(a) => Array::F64(factor(session, input, a, tile)?),
-        Array::I32(a) => Array::F64(factor(session, input, a.mapv(f64::from), tile)?),
-        Array::U32(a) => Array::F64(factor(session, input, a.mapv(f64::from), tile)?),
-    };
-    npy::write(&output, &factor)?;
-    outln!("wrote {}", output.display())
+    let mut files = Files::default();
+    let (matrix, task) = (files.matrix(input)?, (session, files, input, tile));
+    match matrix {
+        Array::F32(a) => factor(task, a, Dtype::F32, Array::F32),
+        Array::F64(a) => factor(task, a, Dtype::F64, Array::F64),
+        Array::I32(a) => factor(task, a.mapv(f64::from), Dtype::F64, Array::F64),
+        Array::U32(a) => factor(task, a.mapv(f64::from), Dtype::F64, Array::F64),
+    }
 }
 
 fn factor<T: Real + Into<f64>>(
-    session: &Session,
-    input: &Path,
+    (session, files, input, tile): (&Session, Files, &Path, Option<usize>),
     a: ArrayD<T>,
-    tile: Option<usize>,
-) -> Result<ArrayD<T>> {
+    dtype: Dtype,
+    wrap: fn(ArrayD<T>) -> Array,
+) -> Result<()> {
     let a = square(a, input).with_context(|| format!("cannot factor {}", input.display()))?;
+    let prepared = session.prepare(files, [("l", dtype, a.shape())])?;
     let mut demo = Cholesky::of(a, tile);
-    super::show(session, &mut demo)?;
-    for (i, mut row) in demo.a.rows_mut().into_iter().enumerate() {
-        row.slice_mut(s![i + 1..]).fill(T::zero());
-    }
-    Ok(demo.a.into_dyn())
+    let outcome = prepared.execute(&demo.title(), &mut demo)?;
+    super::conclude(outcome, || {
+        let finding = super::checked(&demo)?;
+        for (i, mut row) in demo.a.rows_mut().into_iter().enumerate() {
+            row.slice_mut(s![i + 1..]).fill(T::zero());
+        }
+        Ok((finding, wrap(demo.a.into_dyn())))
+    })
 }
 
 fn square<T: Real + Into<f64>>(a: ArrayD<T>, input: &Path) -> Result<Array2<T>> {

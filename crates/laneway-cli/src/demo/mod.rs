@@ -17,8 +17,10 @@ use clap::ValueEnum;
 use clap::builder::RangedU64ValueParser;
 
 use crate::exit::Usage;
+use crate::files::Files;
+use crate::npy::Array;
 use crate::output::outln;
-use crate::run::{Session, Workload};
+use crate::run::{Outcome, Session, Workload};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -134,12 +136,27 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn show(session: &Session, demo: &mut impl Demo) -> Result<()> {
-    let title = demo.title();
-    session.execute(&title, demo)?.report()?;
-    let finding = demo
-        .check()
-        .with_context(|| format!("the result of {title} is wrong"))?;
-    outln!("check passed: {finding}")
+    let prepared = session.prepare(Files::default(), [])?;
+    let outcome = prepared.execute(&demo.title(), demo)?;
+    outcome.finish("")?;
+    outln!("check passed: {}", checked(demo)?)
+}
+
+fn checked(demo: &impl Demo) -> Result<String> {
+    (demo.check()).with_context(|| format!("the result of {} is wrong", demo.title()))
+}
+
+/// Finishes a demo with one result, which `result` checks and gives with what the check found.
+fn conclude(mut outcome: Outcome, result: impl FnOnce() -> Result<(String, Array)>) -> Result<()> {
+    if !outcome.has_succeeded() {
+        return outcome.finish("not all of its tasks succeeded");
+    }
+    let result = result();
+    if let Ok((_, array)) = &result {
+        outcome.write(0, array);
+    }
+    outcome.finish("it did not pass the check")?;
+    outln!("check passed: {}", result?.0)
 }
 
 #[cfg(test)]

@@ -3,6 +3,8 @@
 //! A [`Job`] has been checked through and through before any task runs. Its loops are never
 //! unrolled in memory: they are walked once to check each task, and again to submit it.
 
+#![allow(clippy::disallowed_methods)]
+
 mod call;
 mod entry;
 mod kernel;
@@ -11,7 +13,7 @@ mod submit;
 mod syntax;
 mod tensor;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -31,6 +33,7 @@ pub struct Job {
     /// One for each of the plan's tensors.
     arrays: Vec<Array>,
     placement: qpu::Placement,
+    files: Vec<PathBuf>,
 }
 
 /// Everything about a job but its data.
@@ -67,6 +70,7 @@ impl Job {
         };
         let (tensors, entries) = check().map_err(|fault| source.explain(fault))?;
         Ok(Self {
+            files: source.files.take(),
             plan: Plan {
                 source,
                 tensors,
@@ -75,6 +79,11 @@ impl Job {
             arrays,
             placement: qpu::Placement::default(),
         })
+    }
+
+    /// Every file that it was read from.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(PathBuf::as_path)
     }
 
     pub fn tensors(&self) -> impl Iterator<Item = (&Declaration, &Array)> {

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::ops::Deref;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -16,7 +15,6 @@ const MAX_NAME_LEN: usize = 200;
 /// What a job says about one tensor.
 pub struct Declaration {
     pub name: String,
-    pub file: Option<PathBuf>,
     pub output: bool,
     pub(super) dtype: Dtype,
     pub(super) shape: Vec<usize>,
@@ -140,7 +138,6 @@ fn load(name: &str, node: &Node, source: &Source) -> Result<(Declaration, Array)
     };
     let declaration = Declaration {
         name: name.into(),
-        file: path,
         output,
         dtype: array.dtype(),
         shape: array.shape().into(),

@@ -1,5 +1,7 @@
 //! NumPy's `.npy` files: versions 1 to 3, either byte order, C or Fortran order.
 
+#![allow(clippy::disallowed_methods)]
+
 mod array;
 mod dtype;
 mod header;
@@ -7,7 +9,7 @@ mod header;
 mod tests;
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -16,8 +18,6 @@ pub use array::Array;
 pub(crate) use array::with_array;
 pub use dtype::Dtype;
 use header::{Header, Int64};
-
-use crate::output;
 
 /// Reads an array, in C order and the host's byte order whatever the file's are.
 pub fn read(path: &Path) -> Result<Array> {
@@ -38,12 +38,15 @@ fn read_with(path: &Path, int64: Int64) -> Result<Array> {
     open_and_decode().with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Writes an array as `numpy.save` does. The file appears whole or not at all.
-pub fn write(path: &Path, array: &Array) -> Result<()> {
-    output::write_file(path, |out| {
-        out.write_all(&header::encode(array.dtype(), array.shape()))?;
-        out.write_all(array.bytes())
-    })
+/// Writes an array as `numpy.save` does.
+pub fn write(out: &mut dyn Write, array: &Array) -> io::Result<()> {
+    out.write_all(&header::encode(array.dtype(), array.shape()))?;
+    out.write_all(array.bytes())
+}
+
+/// The size of the file for an array.
+pub fn file_len(dtype: Dtype, shape: &[usize]) -> Result<u64> {
+    Ok(header::encode(dtype, shape).len() as u64 + dtype.size_of(shape)?)
 }
 
 /// `file_len`, where known, exposes a cut file before any memory is set aside for it.

@@ -46,7 +46,7 @@ fn writes_the_bytes_that_numpy_writes() {
     let folder = tempfile::tempdir().unwrap();
     for name in ["f32", "f64", "i32", "u32", "scalar", "empty", "vector"] {
         let (theirs, ours) = (sample(&format!("{name}.npy")), folder.path().join(name));
-        write(&ours, &read(&theirs).unwrap()).unwrap();
+        write(&mut File::create(&ours).unwrap(), &read(&theirs).unwrap()).unwrap();
         assert_eq!(fs::read(ours).unwrap(), fs::read(theirs).unwrap(), "{name}");
     }
 }

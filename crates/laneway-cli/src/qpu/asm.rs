@@ -1,15 +1,18 @@
 //! `laneway qpu asm`.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use laneway_qpu::Program;
 use laneway_qpu::check::check;
 
+use super::overwrite;
 use super::program::{self, SourceArgs};
 use crate::exit::{Silent, Usage};
+use crate::files::Files;
 use crate::output::{self, note};
+
+const MAP_NEEDS_FILE: &str = "--map needs an output file to stand beside";
 
 /// Assemble sources, and check them for hazards
 #[derive(clap::Args)]
@@ -67,97 +70,96 @@ impl Format {
             Self::Rust => "rs",
         }
     }
-}
 
-pub fn run(args: Args) -> Result<()> {
-    match (&args.paths[..], &args.output, &args.out_dir) {
-        ([path], Some(output), _) => assemble(&args, path, output),
-        (.., Some(dir)) => assemble_into(&args, dir),
-        _ => bail!(Usage("several sources need --out-dir, not -o".into())),
+    fn recogniser(self) -> fn(&[u8]) -> bool {
+        match self {
+            Self::Binary => overwrite::is_binary,
+            Self::Hex => overwrite::is_hex,
+            Self::C => overwrite::is_c,
+            Self::Rust => overwrite::is_rust,
+        }
     }
 }
 
 /// One source's errors do not keep the others from being written.
-fn assemble_into(args: &Args, dir: &Path) -> Result<()> {
-    let extension = args.format.unwrap_or(Format::Binary).extension();
-    let output = |path: &Path| {
-        let name = path.file_name().unwrap_or(path.as_os_str());
-        dir.join(name).with_extension(extension)
-    };
-    let mut taken = HashMap::new();
-    for path in &args.paths {
-        if let Some(other) = taken.insert(output(path), path) {
-            let (first, second) = (other.display(), path.display());
-            bail!(Usage(format!(
-                "{first} and {second} would have the same output"
-            )));
-        }
+pub fn run(args: Args) -> Result<()> {
+    if args.output.is_some() && args.paths.len() > 1 {
+        bail!(Usage("several sources need --out-dir, not -o".into()));
     }
+    let (mut files, format, assembler) = (Files::default(), args.format(), args.source.assembler());
+    let mut units = Vec::new();
+    for path in &args.paths {
+        let target = args.target(path);
+        let code = match args.output {
+            Some(_) => files.output(&target),
+            None => files.derived_output(&target, format.recogniser()),
+        };
+        if args.map && target == Path::new("-") {
+            bail!(Usage(MAP_NEEDS_FILE.into()));
+        }
+        let map = (args.map)
+            .then(|| files.derived_output(&Program::map_path(&target), overwrite::is_map));
+        units.push((path, files.source(path, &assembler), code, map));
+    }
+    let mut outputs = files.check()?;
+    if args.map && output::is_stdout_reserved() {
+        bail!(Usage(MAP_NEEDS_FILE.into()));
+    }
+
     let mut outcome = Ok(());
-    for path in &args.paths {
-        match assemble(args, path, &output(path)) {
-            Err(reported) if reported.is::<Silent>() => outcome = Err(reported),
-            result => result?,
+    for (path, program, code, map) in units {
+        let program = program::loaded(path, program);
+        match program.and_then(|program| args.checked(program, outputs.path(code))) {
+            Ok(program) => {
+                outputs.write(code, |out| out.write_all(&args.encode(&program, path)));
+                if let Some(map) = map {
+                    outputs.write(map, |out| out.write_all(program.to_map().as_bytes()));
+                }
+            }
+            Err(error) => {
+                if !error.is::<Silent>() {
+                    note!("error: {error:#}");
+                }
+                outcome = Err(Silent(1).into());
+            }
         }
     }
-    outcome
+    outputs.commit().and(outcome)
 }
 
-fn assemble(args: &Args, path: &Path, output: &Path) -> Result<()> {
-    if args.map && output == Path::new("-") {
-        bail!(Usage("--map needs an output file to stand beside".into()));
-    }
-    let program = program::loaded(args.source.assembler().assemble_file(path))?;
-    refuse_to_replace_source(&program, output)?;
-    if !args.no_check {
-        program::report(&check(&program)).inspect_err(|_| {
-            note!(
-                "{} was not written; --no-check assembles it regardless.",
-                output.display()
-            )
-        })?;
+impl Args {
+    fn format(&self) -> Format {
+        let extension = self.output.as_deref().and_then(Path::extension);
+        let is_hex = extension.is_some_and(|extension| extension.eq_ignore_ascii_case("hex"));
+        (self.format).unwrap_or(if is_hex { Format::Hex } else { Format::Binary })
     }
 
-    let is_hex = output
-        .extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("hex"));
-    let name = args.name.clone().unwrap_or_else(|| {
-        path.file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into()
-    });
-    let bytes = match args
-        .format
-        .unwrap_or(if is_hex { Format::Hex } else { Format::Binary })
-    {
-        Format::Binary => program.to_bytes(),
-        Format::Hex => program.to_hex().into(),
-        Format::C => program.to_c(&name).into(),
-        Format::Rust => program.to_rust(&name).into(),
-    };
-    output::write_file(output, |out| out.write_all(&bytes))?;
-    if args.map {
-        output::write_file(&Program::map_path(output), |out| {
-            out.write_all(program.to_map().as_bytes())
-        })?;
-    }
-    Ok(())
-}
-
-fn refuse_to_replace_source(program: &Program, output: &Path) -> Result<()> {
-    if let Ok(real) = output.canonicalize()
-        && program.sources().any(|source| {
-            source
-                .path()
-                .canonicalize()
-                .is_ok_and(|source| source == real)
+    fn target(&self, source: &Path) -> PathBuf {
+        self.output.clone().unwrap_or_else(|| {
+            let folder = self.out_dir.clone().unwrap_or_default();
+            let name = source.file_name().unwrap_or(source.as_os_str());
+            folder.join(name).with_extension(self.format().extension())
         })
-    {
-        bail!(
-            "{} is one of the sources; choose another output",
-            output.display()
-        );
     }
-    Ok(())
+
+    fn checked(&self, program: Program, target: &Path) -> Result<Program> {
+        if !self.no_check {
+            program::report(&check(&program)).inspect_err(|_| {
+                let target = target.display();
+                note!("{target} was not written; --no-check assembles it regardless.");
+            })?;
+        }
+        Ok(program)
+    }
+
+    fn encode(&self, program: &Program, source: &Path) -> Vec<u8> {
+        let stem = source.file_stem().unwrap_or_default().to_string_lossy();
+        let name = self.name.as_deref().unwrap_or(&stem);
+        match self.format() {
+            Format::Binary => program.to_bytes(),
+            Format::Hex => program.to_hex().into(),
+            Format::C => program.to_c(name).into(),
+            Format::Rust => program.to_rust(name).into(),
+        }
+    }
 }

@@ -6,6 +6,7 @@ use laneway_qpu::check::{Coverage, RULES, check};
 
 use super::program::{self, ProgramArgs};
 use crate::exit::Silent;
+use crate::files::Files;
 use crate::output::outln;
 
 /// Find pipeline hazards, which the hardware would not report
@@ -24,7 +25,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let program = args.program.load()?;
+    let program = args.program.load(&mut Files::default())?;
     let hazards = check(&program);
     let verdict = program::report(&hazards);
 

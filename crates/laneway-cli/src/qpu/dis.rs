@@ -6,7 +6,7 @@ use anyhow::Result;
 use laneway_qpu::dis::disassemble;
 
 use super::program::ProgramArgs;
-use crate::output;
+use crate::files::Files;
 
 /// Print a program as text that assembles to the same bytes
 #[derive(clap::Args)]
@@ -26,6 +26,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let text = disassemble(&args.program.load()?);
-    output::write_file(&args.output, |out| out.write_all(text.as_bytes()))
+    let mut files = Files::default();
+    let program = args.program.load(&mut files)?;
+    let output = files.output(&args.output);
+    let mut outputs = files.check()?;
+    let text = disassemble(&program);
+    outputs.write(output, |out| out.write_all(text.as_bytes()));
+    outputs.commit()
 }

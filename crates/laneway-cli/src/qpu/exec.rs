@@ -39,10 +39,18 @@ pub fn run(args: Args) -> Result<()> {
 
     use super::emulator::Warnings;
     use crate::exit::Silent;
-    use crate::output::note;
+    use crate::files::Files;
+    use crate::output::{self, note};
 
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
+    let mut files = Files::default();
+    files.command(&command);
+    let profile_outputs = args.timing.outputs(&mut files);
+    let mut outputs = files.check()?;
+    if output::is_stdout_reserved() {
+        command.stdout(std::io::stderr());
+    }
     let mut warnings = Warnings::default();
     let exec = Exec::new(args.timing.apply(args.emulator.builder())?).relay_signals(true);
     let outcome = exec.run(command, |notice| match notice {
@@ -58,8 +66,9 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(profile) = &outcome.profile {
         note!("{}", super::timing::summary(profile));
         let title = args.command.join(" ".as_ref());
-        args.timing.save(profile, &title.to_string_lossy())?;
+        profile_outputs.write(&mut outputs, profile, &title.to_string_lossy());
     }
+    outputs.commit()?;
     // A shell gives 128 plus the signal for a program that one has killed.
     match (outcome.status.code()).unwrap_or_else(|| 128 + outcome.status.signal().unwrap_or(0)) {
         0 => warnings.fail_on_hazards(),

@@ -7,6 +7,8 @@ mod dis;
 mod doctor;
 mod emulator;
 mod exec;
+mod misnamed;
+mod overwrite;
 mod program;
 mod run;
 mod setup;

@@ -1,12 +1,15 @@
 //! Loads the program that a command names, and prints what is wrong with it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use laneway_qpu::asm::{self, Assembler};
+use laneway_qpu::check::check;
 use laneway_qpu::{Diagnostics, Program};
 
+use super::misnamed;
 use crate::exit::Silent;
+use crate::files::Files;
 use crate::output::note;
 
 #[derive(clap::Args)]
@@ -20,8 +23,48 @@ pub struct ProgramArgs {
 }
 
 impl ProgramArgs {
-    pub fn load(&self) -> Result<Program> {
-        loaded(Program::load_with(&self.path, &self.source.assembler()))
+    pub fn load(&self, files: &mut Files) -> Result<Program> {
+        let start = files.peek(&self.path);
+        if let Some(start) = &start {
+            misnamed::check(&self.path, start)?;
+        }
+        let program = files.program(&self.path, &self.source.assembler());
+        let program = loaded(&self.path, program)?;
+        if start.is_none() {
+            misnamed::check(&self.path, &program.to_bytes())?;
+        }
+        Ok(program)
+    }
+}
+
+/// A program that is to run to its end, with nobody watching each step.
+#[derive(clap::Args)]
+pub struct CheckedProgramArgs {
+    #[command(flatten)]
+    program: ProgramArgs,
+
+    /// Run it even if `qpu check` finds an error, which gives a Pi's wrong result
+    #[arg(long)]
+    no_check: bool,
+}
+
+impl CheckedProgramArgs {
+    pub fn path(&self) -> &Path {
+        &self.program.path
+    }
+
+    pub fn load(&self, files: &mut Files) -> Result<Program> {
+        let program = self.program.load(files)?;
+        if !self.no_check {
+            let hazards = check(&program);
+            if hazards.has_errors() {
+                report(&hazards).inspect_err(|_| {
+                    let path = self.path().display();
+                    note!("{path} was not run; --no-check runs it regardless.");
+                })?;
+            }
+        }
+        Ok(program)
     }
 }
 
@@ -86,13 +129,19 @@ fn definition(text: &str) -> Result<(String, i64), String> {
 }
 
 /// Prints a program's warnings, or else its errors.
-pub fn loaded(result: Result<Program, Diagnostics>) -> Result<Program> {
+pub fn loaded(path: &Path, result: Result<Program, Diagnostics>) -> Result<Program> {
     report(
         result
             .as_ref()
             .map_or_else(|errors| errors, Program::warnings),
     )?;
-    Ok(result?)
+    let program = result?;
+    ensure!(
+        !program.words().is_empty(),
+        "{} is empty: it holds no instructions",
+        path.display()
+    );
+    Ok(program)
 }
 
 /// Prints to standard error, and fails if there is an error among them.

@@ -11,12 +11,13 @@ use laneway_qpu::isa::LANES;
 use ndarray::ArrayD;
 
 use super::emulator::{EmulatorArgs, Warnings};
-use super::program::ProgramArgs;
+use super::program::CheckedProgramArgs;
 use super::setup::{self, SetupArgs};
 use super::timing::{self, TimingArgs};
 use crate::exit::Usage;
+use crate::files::Files;
 use crate::npy::{self, Array, with_array};
-use crate::output::{outln, to_stdout};
+use crate::output::{self, outln};
 
 /// The name by which --save and --print know a vertex stream's results.
 const VERTICES: &str = "vertices";
@@ -25,7 +26,7 @@ const VERTICES: &str = "vertices";
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    program: ProgramArgs,
+    program: CheckedProgramArgs,
 
     #[command(flatten)]
     setup: SetupArgs,
@@ -60,19 +61,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    if args.json && args.timing.prints() {
-        bail!(Usage(
-            "with --json, --listing and --trace need a file".into()
-        ));
-    }
-    let program = args.program.load()?;
+    let mut files = Files::default();
+    let program = args.program.load(&mut files)?;
     let mut emulator = args.timing.apply(args.emulator.builder())?.build()?;
     if !args.json {
         // A failure to write shows again with the report at the end.
         emulator.on_print(|printed| drop(outln!("{printed}")));
     }
     let code = emulator.load(&program)?;
-    let mut buffers = args.setup.upload(&mut emulator)?;
+    let mut buffers = args.setup.upload(&mut files, &mut emulator)?;
     let uniforms = args.setup.uniforms(&buffers)?;
     if args.vertices.is_some() && buffers.array(VERTICES).is_some() {
         bail!(Usage(format!("--vertices takes the name `{VERTICES}`")));
@@ -83,8 +80,28 @@ pub fn run(args: Args) -> Result<()> {
         }
     }
 
-    let outcome = match &args.vertices {
-        Some(path) => stream(&mut emulator, &code, &uniforms[0], path, args.outputs),
+    let vertices = match &args.vertices {
+        Some(path) => Some((files.array(Some(VERTICES), path)?, path)),
+        None => None,
+    };
+    let saves = args.save.iter();
+    let saves: Vec<_> =
+        (saves.map(|(name, path)| (name, files.array_output(name, path)))).collect();
+    let profile_outputs = args.timing.outputs(&mut files);
+    let mut outputs = files.check()?;
+    if args.json {
+        outputs.leave_stdout_to("--json")?;
+    }
+
+    let outcome = match &vertices {
+        Some((input, path)) => stream(
+            &mut emulator,
+            &code,
+            &uniforms[0],
+            input,
+            path,
+            args.outputs,
+        ),
         None => (emulator.run(&code, &uniforms))
             .map(|stats| (stats, None))
             .map_err(Into::into),
@@ -97,16 +114,17 @@ pub fn run(args: Args) -> Result<()> {
     buffers.download(&emulator);
     let array = |name: &str| buffers.array(name).or(vertices.as_ref());
     let array = |name| array(name).expect("the names were checked");
-    for (name, path) in &args.save {
-        npy::write(path, array(name))?;
-    }
-    for name in &args.print {
-        to_stdout(|out| with_array!(array(name), a => print(out, name, a)))?;
+    for (name, output) in saves {
+        outputs.write(output, |out| npy::write(out, array(name)));
     }
     let profile = emulator.profile();
     if let Some(profile) = &profile {
-        args.timing
-            .save(profile, &args.program.path.to_string_lossy())?;
+        let title = args.program.path().to_string_lossy();
+        profile_outputs.write(&mut outputs, profile, &title);
+    }
+    outputs.commit()?;
+    for name in &args.print {
+        output::print(|out| with_array!(array(name), a => print(out, name, a)))?;
     }
     report(&stats, profile.as_ref(), args.json)
 }
@@ -115,10 +133,11 @@ fn stream(
     emulator: &mut Emulator,
     code: &Buffer,
     uniforms: &[u32],
+    input: &Array,
     path: &Path,
     outputs: Option<u8>,
 ) -> Result<(Stats, Option<Array>)> {
-    let (input, file) = (npy::read(path)?, path.display().to_string());
+    let file = path.display().to_string();
     let (count, inputs) = match *input.shape() {
         [count] => (count, 1),
         [count, attributes @ 1..=64] => (count, attributes),
@@ -129,7 +148,7 @@ fn stream(
         None => input.shape().to_vec(),
     };
     let stream = VertexStream::new(code, inputs, outputs.map_or(inputs, usize::from));
-    let (words, stats) = (stream.uniforms(uniforms)).run(emulator, setup::words(&input, &file)?)?;
+    let (words, stats) = (stream.uniforms(uniforms)).run(emulator, setup::words(input, &file)?)?;
     let mut output = Array::zeros(input.dtype(), &shape).context("the results")?;
     (output.bytes_mut()).copy_from_slice(bytemuck::cast_slice(&words));
     Ok((stats, Some(output)))

@@ -6,7 +6,8 @@ use anyhow::{Context, Result, bail};
 use laneway_qpu::emu::{Buffer, Emulator, QPUS};
 
 use crate::exit::Usage;
-use crate::npy::{self, Array, Dtype};
+use crate::files::Files;
+use crate::npy::{Array, Dtype};
 
 /// The uniform that stands for a launch's index.
 const QPU: &str = "qpu";
@@ -38,14 +39,14 @@ enum Contents {
 pub struct Buffers(Vec<(String, Array, Buffer)>);
 
 impl SetupArgs {
-    pub fn upload(&self, emulator: &mut Emulator) -> Result<Buffers> {
+    pub fn upload(&self, files: &mut Files, emulator: &mut Emulator) -> Result<Buffers> {
         let mut buffers = Buffers(Vec::new());
         for (name, contents) in &self.buffers {
             if buffers.find(name).is_some() {
                 bail!(Usage(format!("two buffers are named `{name}`")));
             }
             let array = match contents {
-                Contents::File(path) => npy::read(path)?,
+                Contents::File(path) => files.array(Some(name), path)?,
                 Contents::Zeros(dtype, shape) => Array::zeros(*dtype, shape)?,
             };
             let buffer = emulator.upload(words(&array, name)?);

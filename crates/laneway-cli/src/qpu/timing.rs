@@ -1,14 +1,15 @@
 //! The options that predict a run's time on a Pi, and write its profile.
 
+use std::io;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use laneway_qpu::emu::Builder;
 use laneway_qpu::emu::timing::{Model, Profile, Stall};
 use serde_json::{Map, Value, json};
 
 use crate::exit::Usage;
-use crate::output::write_file;
+use crate::files::{Files, Output, Outputs};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Timing")]
@@ -71,23 +72,31 @@ impl TimingArgs {
         Ok(builder.timed(model).timeline(self.trace.is_some()))
     }
 
-    /// Whether a listing or a trace goes to standard output.
-    pub fn prints(&self) -> bool {
-        (self.listing.iter().chain(&self.trace)).any(|path| path.as_os_str() == "-")
+    /// Names the files that were asked for.
+    pub fn outputs(&self, files: &mut Files) -> ProfileOutputs {
+        ProfileOutputs {
+            listing: self.listing.as_deref().map(|path| files.output(path)),
+            trace: self.trace.as_deref().map(|path| files.output(path)),
+        }
     }
+}
 
-    /// Writes the files that were asked for.
-    pub fn save(&self, profile: &Profile, title: &str) -> Result<()> {
-        if let Some(path) = &self.listing {
-            write_file(path, |out| write!(out, "{}", profile.listing()))?;
+pub struct ProfileOutputs {
+    listing: Option<Output>,
+    trace: Option<Output>,
+}
+
+impl ProfileOutputs {
+    pub fn write(&self, outputs: &mut Outputs, profile: &Profile, title: &str) {
+        if let Some(listing) = self.listing {
+            outputs.write(listing, |out| write!(out, "{}", profile.listing()));
         }
-        if let Some(path) = &self.trace {
-            let trace = profile
-                .to_trace(title)
-                .context("the run kept no timeline")?;
-            write_file(path, |out| trace.write_to(out))?;
+        if let Some(trace) = self.trace {
+            outputs.write(trace, |out| match profile.to_trace(title) {
+                Some(trace) => trace.write_to(out),
+                None => Err(io::Error::other("the run kept no timeline")),
+            });
         }
-        Ok(())
     }
 }
 

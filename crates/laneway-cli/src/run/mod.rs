@@ -1,23 +1,22 @@
 //! `laneway run`, and the parts of it that `demo` and `bench` share.
 
 mod device;
-pub mod interrupt;
 mod options;
+mod outcome;
 mod progress;
 mod qpus;
 mod session;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 pub use device::Device;
 pub use options::{Mode, Options};
+pub use outcome::Outcome;
 pub use session::{Session, Workload, lend_as};
 
-use crate::job::Job;
-use crate::npy;
-use crate::output::{note, outln};
+use crate::files::Files;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,61 +29,19 @@ pub struct Args {
 }
 
 pub fn run(Args { job: path, session }: Args) -> Result<()> {
-    let mut job = Job::load(&path)?;
-    let target = |name: &str| session.out.join(format!("{name}.npy"));
-    let inputs = job
-        .tensors()
-        .filter_map(|(tensor, _)| tensor.file.as_deref());
-    let outputs = job.tensors().filter(|(tensor, _)| tensor.output);
-    let outputs = outputs.map(|(tensor, _)| target(&tensor.name));
-    protect(
-        inputs.chain([&*path]),
-        outputs.chain([session.trace_path()]),
-    )?;
+    let mut files = Files::default();
+    let mut job = files.job(&path)?;
+    let results = job.tensors().filter(|(tensor, _)| tensor.output);
+    let results = results.map(|(tensor, array)| (&*tensor.name, array.dtype(), array.shape()));
+    let prepared = session.prepare(files, results)?;
 
     let title = path.file_name().unwrap_or_default().to_string_lossy();
-    let outcome = session.execute(&title, &mut job)?;
-
-    // Results go to disk before anything is printed, and one that cannot does not stop the others.
-    let outputs = job.tensors().filter(|(tensor, _)| tensor.output);
-    let saved: Vec<_> = outputs
-        .map(|(tensor, array)| {
-            let path = target(&tensor.name);
-            let saved = tensor.is_complete().then(|| npy::write(&path, array));
-            (path, saved)
-        })
-        .collect();
-    let mut result = outcome.report();
-    for (path, saved) in saved {
-        let name = path.display();
-        match saved {
-            Some(Ok(())) => outln!("wrote {name}")?,
-            Some(Err(error)) if result.is_ok() => result = Err(error),
-            Some(Err(error)) => note!("error: {error:#}"),
-            None if path.exists() => {
-                note!("did not write {name}: the file there is from before this run")
-            }
-            None => note!("did not write {name}: not all of its tasks succeeded"),
+    let mut outcome = prepared.execute(&title, &mut job)?;
+    let results = job.tensors().filter(|(tensor, _)| tensor.output);
+    for (index, (tensor, array)) in results.enumerate() {
+        if tensor.is_complete() {
+            outcome.write(index, array);
         }
     }
-    result
-}
-
-/// Fails if writing one of the outputs would replace one of the inputs.
-pub fn protect<'a>(
-    inputs: impl IntoIterator<Item = &'a Path>,
-    outputs: impl IntoIterator<Item = PathBuf>,
-) -> Result<()> {
-    let inputs: std::collections::HashSet<_> =
-        inputs.into_iter().flat_map(Path::canonicalize).collect();
-    for output in outputs {
-        ensure!(
-            !output
-                .canonicalize()
-                .is_ok_and(|output| inputs.contains(&output)),
-            "{} is an input, and would be overwritten; choose another folder with --out",
-            output.display()
-        );
-    }
-    Ok(())
+    outcome.finish("not all of its tasks succeeded")
 }

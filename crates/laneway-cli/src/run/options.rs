@@ -1,12 +1,14 @@
 //! The options that `run`, `demo` and `bench` share.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use clap::{ValueEnum, value_parser};
 use laneway::chip::Chip;
-use laneway::{Level, RunOptions, Runtime};
+use laneway::{Level, Runtime};
 use laneway_qpu::device::Qpus;
 
-use super::Device;
+use super::device::Device;
 use crate::output::note;
 
 const MAX_WORKERS: i64 = 1024;
@@ -50,6 +52,16 @@ pub enum Mode {
     Graph,
 }
 
+pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text
+        .parse()
+        .ok()
+        .filter(|seconds| (0.01..=1e9).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or("expected a number of seconds, 0.01 or more")
+}
+
 impl Options {
     pub fn level(&self, default: Level) -> Level {
         self.profile
@@ -62,12 +74,7 @@ impl Options {
     }
 
     /// A runtime with the device of `--device`, and with those that single tasks have `named`.
-    pub fn runtime(
-        &self,
-        options: RunOptions,
-        named: &[Device],
-        qpus: Option<Qpus>,
-    ) -> Result<Runtime> {
+    pub fn runtime(&self, named: &[Device], qpus: Option<Qpus>) -> Result<Runtime> {
         let wanted = |device| device == self.device || named.contains(&device);
         let mut builder = Runtime::builder();
         if let Some(workers) = self.workers {
@@ -81,7 +88,6 @@ impl Options {
         if let Some(qpus) = qpus {
             builder = builder.device(qpus);
         }
-        let runtime = builder.build().context("cannot start the workers")?;
-        Ok(runtime.with_options(options))
+        builder.build().context("cannot start the workers")
     }
 }

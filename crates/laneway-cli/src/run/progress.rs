@@ -12,7 +12,7 @@ const ERASE_TO_END: &str = "\x1b[K";
 pub struct Progress {
     total: u64,
     start: Instant,
-    wanted: bool,
+    wanted: AtomicBool,
     shown: AtomicBool,
 }
 
@@ -22,17 +22,23 @@ impl Progress {
         Self {
             total,
             start: Instant::now(),
-            wanted: io::stderr().is_terminal() && !dumb,
+            wanted: (io::stderr().is_terminal() && !dumb).into(),
             shown: false.into(),
         }
     }
 
     pub fn show(&self, ended: u64) {
         let elapsed = self.start.elapsed();
-        if self.wanted && elapsed >= PATIENCE {
+        if self.wanted.load(Relaxed) && elapsed >= PATIENCE {
             self.shown.store(true, Relaxed);
             draw(&line(ended, self.total, elapsed));
         }
+    }
+
+    /// Shows nothing more.
+    pub fn end(&self) {
+        self.wanted.store(false, Relaxed);
+        self.clear();
     }
 
     /// Makes way for other output.

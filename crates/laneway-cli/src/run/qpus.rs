@@ -8,7 +8,7 @@ use laneway_qpu::device::Qpus;
 use laneway_qpu::emu::Emulator;
 use laneway_qpu::emu::timing::Model;
 
-use super::session::seconds;
+use super::options::seconds;
 use crate::exit::Usage;
 use crate::output::{note, outln};
 

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use laneway_trace::export;
 
-use crate::output::to_stdout;
+use crate::files::Files;
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,9 +22,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (before, after) = (super::open(&args.before)?, super::open(&args.after)?);
+    let mut files = Files::default();
+    let (before, after) = (files.trace(&args.before)?, files.trace(&args.after)?);
     let diff = before.analyze().diff(&after.analyze());
-    to_stdout(|out| {
+    output::print(|out| {
         if args.json {
             export::diff_json(&diff, out)
         } else {

@@ -1,14 +1,13 @@
 //! `laneway export`: a trace in another tool's format.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use laneway_trace::analysis::Caveat;
 use laneway_trace::{export, viewer};
 
-use crate::exit::Usage;
-use crate::output::{note, write_file};
+use crate::files::Files;
+use crate::output::note;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,8 +40,10 @@ enum Format {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let trace = super::open(&args.trace)?;
-    refuse_to_overwrite(&args.trace, &args.output)?;
+    let mut files = Files::default();
+    let trace = files.trace(&args.trace)?;
+    let export = files.output(&args.output);
+    let mut outputs = files.check()?;
     let analysis = trace.analyze();
     let is_graph = matches!(args.to, Format::Deps | Format::Dot);
     for caveat in analysis.caveats() {
@@ -56,27 +57,13 @@ pub fn run(args: Args) -> Result<()> {
             _ => note!("warning: {}: {caveat}", args.trace.display()),
         }
     }
-    write_file(&args.output, |out| match args.to {
+    outputs.write(export, |out| match args.to {
         Format::Json => export::json(&analysis, out),
         Format::Deps => export::deps(&analysis, out),
         Format::Chrome => export::chrome(&analysis, out),
         Format::Perfetto => export::perfetto(&analysis, out),
         Format::Dot => export::dot(&analysis, out),
         Format::Html => viewer::html(&analysis, out),
-    })
-}
-
-/// An export cannot be turned back into its trace.
-pub fn refuse_to_overwrite(trace: &Path, output: &Path) -> Result<()> {
-    let Ok(output) = fs::canonicalize(output) else {
-        return Ok(());
-    };
-    let is_output = |path: &Path| fs::canonicalize(path).is_ok_and(|path| path == output);
-    if is_output(trace) || is_output(&trace.join("trace.lane")) {
-        bail!(Usage(format!(
-            "{} is the trace itself; choose another output",
-            output.display()
-        )));
-    }
-    Ok(())
+    });
+    outputs.commit()
 }

@@ -7,7 +7,8 @@ use laneway_trace::analysis::Task;
 use laneway_trace::answers::WhatIf;
 use laneway_trace::{Analysis, export};
 
-use crate::output::to_stdout;
+use crate::files::Files;
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +30,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let trace = super::open(&args.trace)?;
+    let trace = Files::default().trace(&args.trace)?;
     let analysis = trace.analyze();
     let in_trace = || args.trace.display().to_string();
     let task = args
@@ -41,7 +42,7 @@ pub fn run(args: Args) -> Result<()> {
     let prediction = args.what_if.map(|changes| analysis.what_if(&changes));
     let prediction = prediction.transpose().with_context(in_trace)?;
 
-    to_stdout(|out| match (&story, &prediction) {
+    output::print(|out| match (&story, &prediction) {
         _ if args.json => {
             let mut json = export::ReportJson::new(&analysis.report());
             if let Some(story) = &story {

@@ -3,17 +3,12 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use laneway_trace::viewer;
 
-use super::export::refuse_to_overwrite;
-use crate::output::{note, outln, write_file};
-
-/// A launcher that fails does so at once. One that runs on is the browser itself.
-const LAUNCH_TIME: Duration = Duration::from_secs(1);
+use crate::files::{Files, TRACE};
+use crate::output::{note, outln};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,11 +25,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let trace = super::open(&args.trace)?;
+    let mut files = Files::default();
+    let trace = files.trace(&args.trace)?;
     let page = args.output.unwrap_or_else(|| beside(&args.trace));
-    refuse_to_overwrite(&args.trace, &page)?;
-    write_file(&page, |out| viewer::html(&trace.analyze(), out))?;
-    if page == Path::new("-") {
+    let output = files.output(&page);
+    let mut outputs = files.check()?;
+    outputs.write(output, |out| viewer::html(&trace.analyze(), out));
+    let is_file = outputs.is_file(output);
+    outputs.commit()?;
+    if !is_file {
         return Ok(());
     }
     // An absolute path cannot be taken for an option or an address.
@@ -51,51 +50,34 @@ pub fn run(args: Args) -> Result<()> {
 /// `run.lane` gets `run.lane.html`, which unlike `run.html` is nobody else's file.
 fn beside(trace: &Path) -> PathBuf {
     if trace.is_dir() {
-        trace.join("trace.lane.html")
+        trace.join(TRACE).with_added_extension("html")
     } else {
         trace.with_added_extension("html")
     }
 }
 
+/// Uses the command in `BROWSER`, or else the desktop's default.
 fn open_in_browser(page: &Path) -> Result<()> {
-    let mut command = browser(page)?;
-    let name = command.get_program().display().to_string();
-    let mut child = (command.stdin(Stdio::null()))
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .with_context(|| format!("cannot start {name}"))?;
-    let start = Instant::now();
-    while start.elapsed() < LAUNCH_TIME {
-        if let Some(status) = child.try_wait()? {
-            ensure!(status.success(), "{name} failed ({status})");
-            break;
-        }
-        thread::sleep(LAUNCH_TIME / 50);
-    }
-    Ok(())
-}
-
-/// The command in `BROWSER`, or else the desktop's opener.
-fn browser(page: &Path) -> Result<Command> {
-    let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
+    // `opener` would take all of `BROWSER` for a program's name, and it may have options.
     let chosen = env::var("BROWSER").unwrap_or_default();
     let words: Vec<_> = if Path::new(&chosen).is_file() {
         vec![chosen.as_str()]
     } else {
-        chosen
-            .split_whitespace()
-            .filter(|&word| word != "%s")
-            .collect()
+        (chosen.split_whitespace().filter(|&word| word != "%s")).collect()
     };
-    let (program, options) = match words.split_first() {
-        Some((&program, options)) => (program, options),
-        None if cfg!(target_os = "macos") => ("open", &[][..]),
-        None if cfg!(windows) => ("rundll32", &["url.dll,FileProtocolHandler"][..]),
-        None if is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") => ("xdg-open", &[][..]),
-        None => bail!("there is no display for a browser"),
-    };
-    let mut command = Command::new(program);
-    command.args(options).arg(page);
-    Ok(command)
+    if let Some((program, options)) = words.split_first() {
+        let mut command = Command::new(program);
+        command.args(options).arg(page).stdin(Stdio::null());
+        let started = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        return (started.map(drop)).with_context(|| format!("cannot start {program}"));
+    }
+    let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
+    ensure!(
+        cfg!(any(windows, target_os = "macos"))
+            || ["DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME"]
+                .into_iter()
+                .any(is_set),
+        "there is no display for a browser"
+    );
+    Ok(opener::open(page)?)
 }

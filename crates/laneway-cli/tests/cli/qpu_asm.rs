@@ -105,3 +105,41 @@ fn several_sources_go_to_a_folder_and_a_faulty_one_does_not_stop_the_rest() {
     assert_eq!(qpu(&dir, "asm a.qasm bad.qasm -o a.bin").0, 2);
     assert_eq!(qpu(&dir, "asm a.qasm other/a.qasm --out-dir out").0, 2);
 }
+
+#[test]
+fn run_refuses_what_asm_refuses_unless_unchecked() {
+    let dir = folder_with(&format!("mov ra0, 7\nadd r0, ra0, 1\n{END}"));
+    for command in ["run a.qasm", "shade a.qasm -o a.png"] {
+        let (status, _, errors) = qpu(&dir, command);
+        assert!(status == 1 && errors.contains("a.qasm:2"), "{errors}");
+    }
+    assert_eq!(qpu(&dir, "run a.qasm --no-check").0, 0);
+}
+
+#[test]
+fn a_file_that_is_empty_or_misnamed_is_refused_with_the_cause() {
+    let source = "# caf\u{e9}\nthrend\nnop\nnop\n ";
+    let utf16 = format!("\u{feff}{source}");
+    let utf16: Vec<_> = utf16.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let bytes = ["0x00, 0x70, 0x9e, 0x00, 0xe7, 0x09, 0x00, 0x30"; 3].join(",\n");
+    let dir = folder_with("# nothing yet\n");
+    for (name, contents, cause) in [
+        ("k.txt", source.as_bytes(), "holds text"),
+        ("k", &source.as_bytes()[..16], "holds text"),
+        ("k.bin", &utf16, "holds text"),
+        ("k.hex", bytes.as_bytes(), "single bytes"),
+        ("l.hex", format!("{bytes},\n").as_bytes(), "single bytes"),
+        ("e.qasm", b"", "is empty"),
+        ("e.hex", b"\n", "is empty"),
+        ("e.bin", b"", "is empty"),
+    ] {
+        fs::write(dir.path().join(name), contents).unwrap();
+        for command in ["dis", "check", "run"] {
+            let (status, _, errors) = qpu(&dir, &format!("{command} {name}"));
+            assert!(status == 1 && errors.contains(cause), "{name}: {errors}");
+        }
+    }
+    let (status, _, errors) = qpu(&dir, "asm a.qasm -o a.bin");
+    assert!(status == 1 && errors.contains("is empty"), "{errors}");
+    assert!(!dir.path().join("a.bin").exists());
+}

@@ -10,7 +10,7 @@ use ndarray::{ArrayBase, ArrayViewD, ArrayViewMutD, Ix2, IxDyn, RawData};
 use super::{Access, Param};
 use crate::job::call::{Call, Region, Shape};
 use crate::npy::Dtype;
-use crate::run::interrupt;
+use crate::signal;
 
 pub struct Builtin {
     pub name: &'static str,
@@ -275,7 +275,7 @@ fn spin(time: Duration) -> Result<(), KernelError> {
     const STRETCH: Duration = Duration::from_millis(10);
     let start = Instant::now();
     while let Some(left) = time.checked_sub(start.elapsed()) {
-        if start.elapsed() >= STRETCH && interrupt::requested() {
+        if start.elapsed() >= STRETCH && signal::received().is_some() {
             return Err("interrupted".into());
         }
         ops::spin(left.min(STRETCH));

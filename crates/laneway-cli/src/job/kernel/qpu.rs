@@ -55,6 +55,10 @@ impl Qpu {
         let program = Program::load(source.resolve(file.text()?));
         let program = program
             .map_err(|errors| file.fault(format_args!("cannot load the kernel:\n{errors}")))?;
+        for included in program.sources() {
+            source.files.push(included.path().into());
+        }
+        (source.files).push(Program::map_path(source.resolve(file.text()?)));
         let mut builder = device::Kernel::builder(program).params(declared);
         for (node, declare) in [
             (vpm_rows, KernelBuilder::vpm_rows as fn(_, _) -> _),

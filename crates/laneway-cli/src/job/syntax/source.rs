@@ -33,10 +33,24 @@ impl Span {
     }
 }
 
+/// The files that a job has named.
+pub struct FileList(std::sync::Mutex<Vec<PathBuf>>);
+
+impl FileList {
+    pub fn push(&self, path: PathBuf) {
+        self.0.lock().expect("no holder panics").push(path);
+    }
+
+    pub fn take(&self) -> Vec<PathBuf> {
+        std::mem::take(&mut self.0.lock().expect("no holder panics"))
+    }
+}
+
 pub struct Source {
     pub path: PathBuf,
     pub text: String,
     line_starts: Vec<usize>,
+    pub files: FileList,
 }
 
 impl Source {
@@ -66,12 +80,15 @@ impl Source {
             path: path.into(),
             text,
             line_starts,
+            files: FileList(vec![path.into()].into()),
         })
     }
 
     /// A path that the job gives, which is relative to the job file.
     pub fn resolve(&self, path: &str) -> PathBuf {
-        self.path.with_file_name(path)
+        let path = self.path.with_file_name(path);
+        self.files.push(path.clone());
+        path
     }
 
     /// The place of a line and a byte in it, both counted from 1.

@@ -14,8 +14,9 @@ use super::program::ProgramArgs;
 use super::setup::{self, SetupArgs};
 use super::timing::{self, TimingArgs};
 use crate::exit::Silent;
+use crate::files::Files;
 use crate::npy::{self, Dtype};
-use crate::output::{note, outln};
+use crate::output::{self, note, outln};
 
 /// Input with longer lines is no list of commands.
 const LONGEST_LINE: u64 = 1 << 16;
@@ -51,11 +52,21 @@ struct Session {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let program = args.program.load()?;
+    let mut files = Files::default();
+    let program = args.program.load(&mut files)?;
     let mut emulator = args.timing.apply(args.emulator.builder())?.build()?;
     let code = emulator.load(&program)?;
-    let mut buffers = args.setup.upload(&mut emulator)?;
+    let mut buffers = args.setup.upload(&mut files, &mut emulator)?;
     (args.save.iter()).try_for_each(|(name, _)| buffers.expect(name))?;
+    let is_typed = files.stdin().is_terminal();
+    let saves = args.save.iter();
+    let saves: Vec<_> =
+        (saves.map(|(name, path)| (name, files.array_output(name, path)))).collect();
+    let profile_outputs = args.timing.outputs(&mut files);
+    let mut outputs = files.check()?;
+    if args.json {
+        outputs.leave_stdout_to("--json")?;
+    }
     let mut debugger = Debugger::new(emulator, &code, args.setup.uniforms(&buffers)?)?;
     for (name, array, buffer) in buffers.iter() {
         let notation = match array.dtype() {
@@ -70,7 +81,6 @@ pub fn run(args: Args) -> Result<()> {
         debugger,
         has_refused: false,
     };
-    let is_typed = io::stdin().is_terminal();
     if session.execute("frame", None)?.is_continue() {
         if is_typed {
             terminal::converse(&mut session)?;
@@ -81,26 +91,38 @@ pub fn run(args: Args) -> Result<()> {
 
     let emulator = session.debugger.emulator();
     buffers.download(emulator);
-    for (name, path) in &args.save {
-        npy::write(path, buffers.array(name).expect("the names were checked"))?;
+    let (has_ended, mut is_withheld) = (emulator.progress() == Progress::Idle, false);
+    for (name, output) in saves {
+        if outputs.is_update(output) && !has_ended {
+            let path = outputs.path(output).display();
+            note!(
+                "error: did not update {path}, as the program has not ended; save to another file"
+            );
+            is_withheld = true;
+            continue;
+        }
+        let array = buffers.array(name).expect("the names were checked");
+        outputs.write(output, |out| npy::write(out, array));
     }
     let profile = emulator.profile();
     if let Some(profile) = &profile {
-        (args.timing).save(profile, &args.program.path.to_string_lossy())?;
+        let title = args.program.path.to_string_lossy();
+        profile_outputs.write(&mut outputs, profile, &title);
     }
+    outputs.commit()?;
     if args.json {
         let per_qpu = emulator.instructions();
         let mut counts = serde_json::json!({
             "instructions": per_qpu.iter().sum::<u64>(),
             "instructions_per_qpu": per_qpu,
-            "ended": emulator.progress() == Progress::Idle,
+            "ended": has_ended,
         });
         if let Some(profile) = &profile {
             timing::add_json(profile, &mut counts);
         }
         outln!("{counts}")?;
     }
-    if session.has_refused && !is_typed {
+    if is_withheld || session.has_refused && !is_typed {
         bail!(Silent(1));
     }
     Ok(())
@@ -109,7 +131,7 @@ pub fn run(args: Args) -> Result<()> {
 impl Session {
     /// Goes on after a wrong command, and leaves once nobody reads the answers.
     fn execute(&mut self, line: &str, number: Option<u64>) -> Result<ControlFlow<()>> {
-        match self.debugger.execute(line, &mut io::stdout().lock()) {
+        match self.debugger.execute(line, &mut output::results()) {
             Ok(flow) => Ok(flow),
             Err(CommandError::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
                 Ok(Break(()))

@@ -7,10 +7,11 @@ use laneway_qpu::emu::Debugger;
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::history::DefaultHistory;
-use rustyline::{CompletionType, Config, Context, Editor};
+use rustyline::{Behavior, CompletionType, Config, Context, Editor};
 use signal_hook::consts::SIGINT;
 
 use super::Session;
+use crate::output;
 
 struct Completion<'a>(&'a RefCell<&'a mut Session>);
 
@@ -37,7 +38,13 @@ impl rustyline::hint::Hinter for Completion<'_> {
 pub(super) fn converse(session: &mut Session) -> Result<()> {
     signal_hook::flag::register(SIGINT, session.debugger.interrupt_flag())?;
     let session = RefCell::new(session);
+    let behavior = if output::is_stdout_reserved() {
+        Behavior::PreferTerm
+    } else {
+        Behavior::Stdio
+    };
     let config = Config::builder()
+        .behavior(behavior)
         .auto_add_history(true)
         .completion_type(CompletionType::List);
     let mut editor = Editor::<_, DefaultHistory>::with_config(config.build())?;

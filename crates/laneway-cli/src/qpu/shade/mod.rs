@@ -11,9 +11,10 @@ use laneway_qpu::emu::texture::Texture;
 use laneway_qpu::emu::{Emulator, Error};
 
 use super::emulator::{EmulatorArgs, Warnings};
-use super::program::ProgramArgs;
+use super::program::CheckedProgramArgs;
 use super::setup;
 use crate::exit::Usage;
+use crate::files::Files;
 use crate::output::note;
 use values::TextureArg;
 
@@ -23,7 +24,7 @@ const DEFAULT_SIZE: [u32; 2] = [256, 256];
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    program: ProgramArgs,
+    program: CheckedProgramArgs,
 
     /// Where to write the picture; `-` is standard output
     #[arg(short, long, value_name = "OUT.png")]
@@ -85,12 +86,15 @@ struct Loaded<'a> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let program = args.program.load()?;
+    let mut files = Files::default();
+    let program = args.program.load(&mut files)?;
     let mut emulator = args.emulator.builder().build()?;
     let code = emulator.load(&program)?;
-    let textures = load_textures(&args.textures, &mut emulator)?;
+    let textures = load_textures(&mut files, &args.textures, &mut emulator)?;
     let uniforms = uniforms(&args.uniforms, &textures)?;
-    let mut frame = args.frame(&textures)?;
+    let mut frame = args.frame(&mut files, &textures)?;
+    let output = files.output(&args.output);
+    let mut outputs = files.check()?;
 
     let draw = Draw::new(&code).uniforms(&uniforms);
     let outcome = (draw.rectangle(args.rectangle(&frame))).run(&mut emulator, &mut frame);
@@ -102,7 +106,9 @@ pub fn run(args: Args) -> Result<()> {
     };
     warnings.fail_on_hazards()?;
 
-    picture::write(&args.output, &frame)?;
+    let png = picture::encode(&frame)?;
+    outputs.write(output, |out| out.write_all(&png));
+    outputs.commit()?;
     let (instructions, seconds) = (stats.instructions, stats.elapsed.as_secs_f64());
     if instructions == 0 {
         note!("warning: the rectangle lies outside the frame");
@@ -112,9 +118,9 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 impl Args {
-    fn frame(&self, textures: &[Loaded<'_>]) -> Result<Frame> {
+    fn frame(&self, files: &mut Files, textures: &[Loaded<'_>]) -> Result<Frame> {
         if let Some(path) = &self.background {
-            let picture = picture::read(path, Frame::MAX_SIDE)?;
+            let picture = picture::read(files, path, Frame::MAX_SIDE)?;
             return Ok(Frame::from_pixels(
                 picture.width,
                 picture.height,
@@ -134,14 +140,18 @@ impl Args {
     }
 }
 
-fn load_textures<'a>(args: &'a [TextureArg], emulator: &mut Emulator) -> Result<Vec<Loaded<'a>>> {
+fn load_textures<'a>(
+    files: &mut Files,
+    args: &'a [TextureArg],
+    emulator: &mut Emulator,
+) -> Result<Vec<Loaded<'a>>> {
     let mut textures: Vec<Loaded<'_>> = Vec::new();
     for arg in args {
         let name = arg.name.as_str();
         if textures.iter().any(|texture| texture.name == name) {
             bail!(Usage(format!("two textures are named `{name}`")));
         }
-        let picture = picture::read(&arg.path, Texture::MAX_SIDE)?;
+        let picture = picture::read(files, &arg.path, Texture::MAX_SIDE)?;
         let texture = Texture::new(picture.width, picture.height, &picture.pixels)
             .format(arg.format)
             .wrap(arg.wrap, arg.wrap)

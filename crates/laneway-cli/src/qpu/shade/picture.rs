@@ -1,14 +1,13 @@
 //! PNG files, as rows of red, green, blue and alpha.
 
-use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use laneway_qpu::emu::fragment::Frame;
 use png::{BitDepth, ColorType, Decoder, DecodingError, Encoder, Transformations};
 
-use crate::output::write_file;
+use crate::files::Files;
 
 const SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 /// Twice the largest frame at 16 bits a channel, with no compression.
@@ -21,13 +20,13 @@ pub struct Picture {
 }
 
 /// Reads a PNG of any colour type and depth, whose sides are at most `max_side`.
-pub fn read(path: &Path, max_side: u32) -> Result<Picture> {
-    let picture = contents(path).and_then(|bytes| decode(&bytes, max_side));
+pub fn read(files: &mut Files, path: &Path, max_side: u32) -> Result<Picture> {
+    let picture = contents(files, path).and_then(|bytes| decode(&bytes, max_side));
     picture.with_context(|| format!("cannot read {}", path.display()))
 }
 
-fn contents(path: &Path) -> Result<Vec<u8>> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+fn contents(files: &mut Files, path: &Path) -> Result<Vec<u8>> {
+    let (mut file, mut bytes) = (files.open(path)?, Vec::new());
     ((&mut file).take(SIGNATURE.len() as u64)).read_to_end(&mut bytes)?;
     match bytes[..] {
         _ if bytes == SIGNATURE => {}
@@ -76,8 +75,7 @@ fn decode(bytes: &[u8], max_side: u32) -> Result<Picture> {
     })
 }
 
-pub fn write(path: &Path, frame: &Frame) -> Result<()> {
-    // Encoded first, so that an error in writing is an ordinary one, such as a closed pipe.
+pub fn encode(frame: &Frame) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut encoder = Encoder::new(&mut bytes, frame.width(), frame.height());
     encoder.set_color(ColorType::Rgba);
@@ -85,5 +83,5 @@ pub fn write(path: &Path, frame: &Frame) -> Result<()> {
     let mut writer = encoder.write_header()?;
     writer.write_image_data(frame.pixels().as_flattened())?;
     writer.finish()?;
-    write_file(path, |out: &mut dyn io::Write| out.write_all(&bytes))
+    Ok(bytes)
 }

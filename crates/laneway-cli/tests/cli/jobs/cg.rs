@@ -188,3 +188,13 @@ fn a_residual_that_is_small_only_when_weighted_is_called_so() {
     assert!(graded.succeed(DEMO).contains("with each row weighted"));
     assert!(!with_matrix(8, poisson).succeed(DEMO).contains("weighted"));
 }
+
+#[test]
+fn cholesky_checks_a_matrix_of_any_scale() {
+    for scale in [1e308, 1.0, 1e-308] {
+        let folder = with_matrix(3, |i, j| scale * f64::from(i == j));
+        folder.succeed("demo cholesky --input a.npy");
+        let found = load(&folder.output("l")).1[4];
+        assert!((found / f64::sqrt(scale) - 1.0).abs() < 1e-15, "{found}");
+    }
+}

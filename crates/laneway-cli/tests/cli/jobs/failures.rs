@@ -47,14 +47,3 @@ fn a_failure_holds_back_only_the_outputs_that_depend_on_it() {
         assert_eq!(folder.exported("json", "tasks").len(), 2);
     }
 }
-
-#[test]
-fn an_output_that_cannot_be_written_does_not_stop_the_others() {
-    let folder = Folder::with_job(
-        "tensors.a = { shape = [1], dtype = 'f32', output = true }
-         tensors.b = { shape = [1], dtype = 'f32', output = true }",
-    );
-    fs::create_dir_all(folder.output("a")).unwrap();
-    assert_mentions(&folder.fail(1, "run job.toml"), &["cannot write", "a.npy"]);
-    assert_eq!(load(&folder.output("b")).1, [0.0]);
-}

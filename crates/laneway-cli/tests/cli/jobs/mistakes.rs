@@ -154,3 +154,22 @@ fn a_wrong_command_line_exits_with_2() {
         assert_mentions(&Folder::new().fail(2, line), &["error: "]);
     }
 }
+
+#[test]
+fn a_jobs_text_cannot_control_the_terminal() {
+    let escapes = r"\u001b[2J\r\u202e\u009b";
+    for job in [
+        format!("tensors.a = {{ file = \"{escapes}\" }}"),
+        format!("tasks = []\nkernels.\"{escapes}\" = {{ params = [] }}"),
+        format!(
+            "tasks = [{{ kernel = 'spin', args = 0, name = \"{escapes}\", after = \"{escapes}\" }}]"
+        ),
+        "tasks = 1 # \u{202e}\u{9b}".into(),
+    ] {
+        let message = Folder::with_job(job).fail(1, "run job.toml");
+        assert!(
+            !message.contains(['\x1b', '\r', '\u{202e}', '\u{9b}']),
+            "{message:?}"
+        );
+    }
+}

@@ -1,0 +1,117 @@
+//! Reading inputs, so that no output can replace one.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::{env, iter};
+
+use anyhow::Result;
+use laneway_qpu::asm::Assembler;
+use laneway_qpu::{Diagnostics, Program};
+use laneway_trace::Trace;
+
+use super::{Files, Role, TRACE};
+use crate::job::Job;
+use crate::npy::{self, Array};
+use crate::output::note;
+
+impl Files {
+    pub fn open(&mut self, path: &Path) -> io::Result<File> {
+        self.record(path, Role::Other);
+        File::open(path)
+    }
+
+    /// The first bytes of a plain file. A pipe is left alone, as it can be read only once.
+    pub fn peek(&mut self, path: &Path) -> Option<Vec<u8>> {
+        self.record(path, Role::Source);
+        start(path)
+    }
+
+    /// Standard input may be a file too.
+    pub fn stdin(&mut self) -> io::Stdin {
+        self.record(Path::new("/dev/stdin"), Role::Other);
+        io::stdin()
+    }
+
+    /// Protects a program that is about to run, and any file that its arguments name.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    pub fn command(&mut self, command: &std::process::Command) {
+        let search_path = env::var_os("PATH").unwrap_or_default();
+        let program = Path::new(command.get_program());
+        let found = env::split_paths(&search_path).map(|folder| folder.join(program));
+        let arguments = command.get_args().map(PathBuf::from);
+        for path in iter::once(program.into()).chain(found).chain(arguments) {
+            self.record(&path, Role::Other);
+        }
+        self.stdin();
+    }
+
+    /// With a `name`, an [output of that name](Self::array_output) may update the file.
+    pub fn array(&mut self, name: Option<&str>, path: &Path) -> Result<Array> {
+        self.record(path, name.map_or(Role::Other, |n| Role::Array(n.into())));
+        npy::read(path)
+    }
+
+    pub fn matrix(&mut self, path: &Path) -> Result<Array> {
+        self.record(path, Role::Other);
+        npy::read_for_arithmetic(path)
+    }
+
+    pub fn job(&mut self, path: &Path) -> Result<Job> {
+        let job = Job::load(path)?;
+        for input in job.files() {
+            self.record(input, Role::Other);
+        }
+        Ok(job)
+    }
+
+    /// A source with its includes, or machine code with its map.
+    pub fn program(&mut self, path: &Path, assembler: &Assembler) -> Result<Program, Diagnostics> {
+        self.record(&Program::map_path(path), Role::Other);
+        self.with_sources(path, Program::load_with(path, assembler))
+    }
+
+    /// A source with its includes, whatever its name.
+    pub fn source(&mut self, path: &Path, assembler: &Assembler) -> Result<Program, Diagnostics> {
+        self.with_sources(path, assembler.assemble_file(path))
+    }
+
+    fn with_sources(
+        &mut self,
+        path: &Path,
+        program: Result<Program, Diagnostics>,
+    ) -> Result<Program, Diagnostics> {
+        self.record(path, Role::Source);
+        for source in program.iter().flat_map(Program::sources) {
+            self.record(source.path(), Role::Source);
+        }
+        program
+    }
+
+    /// A trace, or that in a run's folder. Warns if it is cut short or damaged.
+    pub fn trace(&mut self, path: &Path) -> Result<Trace> {
+        const WARNINGS_SHOWN: usize = 10;
+        let path = if path.is_dir() {
+            &path.join(TRACE)
+        } else {
+            path
+        };
+        self.record(path, Role::Trace);
+        let trace = Trace::open(path)?;
+        for warning in trace.warnings().iter().take(WARNINGS_SHOWN) {
+            note!("warning: {}: {warning}", path.display());
+        }
+        if let Some(more @ 1..) = trace.warnings().len().checked_sub(WARNINGS_SHOWN) {
+            note!("warning: {}: and {more} more like these", path.display());
+        }
+        Ok(trace)
+    }
+}
+
+/// Enough of a plain file to tell what it holds.
+pub(super) fn start(path: &Path) -> Option<Vec<u8>> {
+    let file = path.is_file().then(|| File::open(path).ok())??;
+    let mut bytes = Vec::new();
+    file.take(1 << 20).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
