@@ -2,13 +2,32 @@
 //!
 //! A region is a `&[Span]` with up to [`MAX_RANK`] axes, none of them empty. A region with no axes
 //! is a whole value.
+//!
+//! A [`Tracker`] keeps the users of a buffer in one of three layouts, and moves them when another
+//! layout suits the accesses better. All three give the same order and the same failures.
+//!
+//! | Layout | Suits | Modules |
+//! |---|---|---|
+//! | partition | accesses that each touch a few equal tiles | `tiling`, `tile`, `table`, `partition` |
+//! | list | a buffer that has only been read, in no such tiles | `list` |
+//! | fallback | any boxes, and many-to-many dependencies | `index`, `fallback` |
 
 #![forbid(unsafe_code)]
 
+mod fallback;
 mod index;
+mod list;
 mod node;
+mod partition;
 mod span;
+mod steps;
 mod strided;
+mod survey;
+mod table;
+#[cfg(test)]
+mod tests;
+mod tile;
+mod tiling;
 mod tracker;
 
 pub use index::BoxIndex;

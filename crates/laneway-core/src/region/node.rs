@@ -1,5 +1,8 @@
 //! What a tracker knows of tasks, and what it tells their store.
 
+/// The fewest nodes that are worth a join node, which costs about as much as that many edges.
+pub(super) const JOIN_AT: usize = 8;
+
 /// How a task uses a region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -17,6 +20,22 @@ pub enum Mode {
     Reduce,
 }
 
+impl Mode {
+    /// The modes whose consecutive accesses form a group.
+    pub(super) const GROUPS: [Self; 2] = [Self::Commute, Self::Reduce];
+
+    #[inline]
+    pub(super) fn is_exclusive(self) -> bool {
+        matches!(self, Self::Write | Self::Update | Self::Discard)
+    }
+
+    /// The place of the mode in [`GROUPS`](Self::GROUPS).
+    #[inline]
+    pub(super) fn group(self) -> Option<usize> {
+        Self::GROUPS.iter().position(|&mode| mode == self)
+    }
+}
+
 /// A task or a join node. Only its store gives the fields a meaning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C, packed(4))]
@@ -25,6 +44,39 @@ pub struct Node {
     pub id: u64,
     /// Where the store keeps the node. Never `u32::MAX`.
     pub slot: u32,
+}
+
+impl Node {
+    pub(super) const NONE: Self = Self {
+        id: 0,
+        slot: u32::MAX,
+    };
+
+    #[inline]
+    pub(super) fn is_none(self) -> bool {
+        self.slot == u32::MAX
+    }
+
+    /// Whether an edge from the node could still delay or poison anything.
+    #[inline]
+    pub(super) fn matters(self, carries_failure: bool, nodes: &impl Nodes) -> bool {
+        match nodes.state(self) {
+            State::Pending => true,
+            State::Done => false,
+            State::Poisoned => carries_failure,
+        }
+    }
+
+    /// Appends an edge from the node, unless the edge would have no effect.
+    #[inline(always)]
+    pub(super) fn add_edge(self, carries_failure: bool, nodes: &impl Nodes, edges: &mut Vec<Edge>) {
+        if self.matters(carries_failure, nodes) {
+            edges.push(Edge {
+                from: self,
+                carries_failure,
+            });
+        }
+    }
 }
 
 /// A node to wait for.
@@ -50,9 +102,36 @@ pub enum State {
 /// The store of the nodes that a tracker refers to.
 pub trait Nodes {
     /// The state of `node`. Must be cheap, and may say `Pending` of a node that has ended.
+    /// The task that is being recorded is `Pending`.
     fn state(&self, node: Node) -> State;
 
     /// Makes a node that ends when all of `edges` have, and is poisoned if one that carries failure
     /// is. The list may hold duplicates and nodes that have ended.
     fn join(&mut self, edges: &[Edge]) -> Node;
+}
+
+/// One node that stands for all of `sources`, of which there is at least one. Makes a join node
+/// only if several of them still matter.
+pub(super) fn join_all(
+    sources: impl IntoIterator<Item = Node>,
+    carries_failure: bool,
+    nodes: &mut impl Nodes,
+) -> Node {
+    let mut edges = smallvec::SmallVec::<[Edge; 2 * JOIN_AT]>::new();
+    let mut ended = Node::NONE;
+    for from in sources {
+        if from.matters(carries_failure, nodes) {
+            edges.push(Edge {
+                from,
+                carries_failure,
+            });
+        } else {
+            ended = from;
+        }
+    }
+    match *edges {
+        [] => ended,
+        [only] => only.from,
+        _ => nodes.join(&edges),
+    }
 }

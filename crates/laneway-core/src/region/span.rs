@@ -1,5 +1,7 @@
 //! Ranges of indices, and the boxes that they make.
 
+use smallvec::SmallVec;
+
 /// The most axes that a region may have.
 pub const MAX_RANK: usize = 6;
 
@@ -19,6 +21,11 @@ impl Span {
         Self { start, end }
     }
 
+    #[inline]
+    pub(super) const fn len(&self) -> usize {
+        self.end - self.start
+    }
+
     /// Whether two spans, neither of them empty, have an index in common.
     #[inline]
     pub const fn overlaps(&self, other: &Self) -> bool {
@@ -26,8 +33,30 @@ impl Span {
     }
 }
 
-/// Whether two regions have an element in common.
-#[inline]
-pub(super) fn overlap(a: &[Span], b: &[Span]) -> bool {
-    a.iter().zip(b).all(|(a, b)| a.overlaps(b))
+/// An owned region.
+pub(super) type Region = SmallVec<[Span; MAX_RANK]>;
+
+/// Shrinks `region` to its overlap with `cut`, and passes the rest to `outside` as disjoint boxes.
+pub(super) fn intersect(region: &mut [Span], cut: &[Span], mut outside: impl FnMut(&[Span])) {
+    for (axis, cut) in cut.iter().enumerate() {
+        let Span { start, end } = region[axis];
+        for rest in [Span::new(start, cut.start), Span::new(cut.end, end)] {
+            if rest.start < rest.end {
+                region[axis] = rest;
+                outside(region);
+            }
+        }
+        region[axis] = Span::new(start.max(cut.start), end.min(cut.end));
+    }
+}
+
+/// Grows `region` by `next` if the two share a whole face and no element. Returns whether it did.
+pub(super) fn extend(region: &mut [Span], next: &[Span]) -> bool {
+    let mut differing = region.iter_mut().zip(next).filter(|(a, b)| **a != **b);
+    match (differing.next(), differing.next()) {
+        (Some((a, b)), None) if a.end == b.start => a.end = b.end,
+        (Some((a, b)), None) if a.start == b.end => a.start = b.start,
+        _ => return false,
+    }
+    true
 }
