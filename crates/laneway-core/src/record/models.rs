@@ -110,7 +110,7 @@ fn an_earlier_runs_count_is_never_taken_for_this_runs() {
         let count = Arc::new(Stamped::default());
         count.set(1, 100);
         let shared = count.clone();
-        let lane = thread::spawn(move || shared.add(2, 1));
+        let lane = thread::spawn(move || shared.set(2, 1));
         assert!(matches!(count.get(2), None | Some(1)));
         lane.join().unwrap();
     });

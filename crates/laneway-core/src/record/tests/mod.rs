@@ -7,6 +7,7 @@ mod names;
 mod visits;
 
 use std::ops::Range;
+#[cfg(unix)]
 use std::process::Command;
 use std::time::{Duration, Instant};
 
