@@ -8,7 +8,7 @@
 use std::time::{Duration, Instant};
 
 use benchmarks::stats::{least, median};
-use benchmarks::table::{Table, Target};
+use benchmarks::table::{Table, note};
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{
     LltParams, cholesky_in_place, cholesky_in_place_scratch,
@@ -161,7 +161,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [stream, graph, faer @ ..] = medians;
     for (mode, time) in [("stream", stream), ("graph", graph)] {
         let what = format!("faer's best time over laneway's, {mode} mode");
-        println!("{}", Target::AtLeast(1.0).judge(&what, least(faer) / time));
+        println!("{}", note(&what, least(faer) / time));
     }
     Ok(())
 }

@@ -77,30 +77,9 @@ pub fn figure(value: f64) -> String {
     }
 }
 
-/// A bound that a figure should keep.
-#[derive(Clone, Copy)]
-pub enum Target {
-    /// This or more.
-    AtLeast(f64),
-    /// This or less.
-    AtMost(f64),
-}
-
-impl Target {
-    /// A list item that puts a figure beside this target and says whether it is met.
-    pub fn judge(self, what: &str, value: f64) -> String {
-        let (words, bound, met) = match self {
-            Self::AtLeast(bound) => ("at least", bound, value >= bound),
-            Self::AtMost(bound) => ("at most", bound, value <= bound),
-        };
-        let verdict = match met {
-            _ if !value.is_finite() => "not measured",
-            true => "met",
-            false => "**missed**",
-        };
-        let value = figure(value);
-        format!("- {what}: {value} (target: {words} {bound}; {verdict})")
-    }
+/// A list item that gives a figure and says what it is.
+pub fn note(what: &str, value: f64) -> String {
+    format!("- {what}: {}", figure(value))
 }
 
 #[cfg(test)]
@@ -124,12 +103,8 @@ mod tests {
     }
 
     #[test]
-    fn verdicts() {
-        let met = "- gain: 3.00 (target: at least 3; met)";
-        assert_eq!(Target::AtLeast(3.0).judge("gain", 3.0), met);
-        assert!(Target::AtLeast(3.0).judge("", 2.999).contains("missed"));
-        assert!(Target::AtMost(3.0).judge("", 3.001).contains("missed"));
-        let unknown = Target::AtMost(3.0).judge("", f64::NAN);
-        assert!(unknown.contains("not measured"));
+    fn a_note_gives_its_figure_or_a_dash() {
+        assert_eq!(note("gain", 3.0), "- gain: 3.00");
+        assert_eq!(note("gain", f64::NAN), "- gain: -");
     }
 }

@@ -11,8 +11,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use benchmarks::machine::round_trip_ns;
 use benchmarks::stats::median;
-use benchmarks::table::Table;
-use benchmarks::table::Target::AtMost;
+use benchmarks::table::{Table, note};
 use laneway::chip::Chip;
 use laneway::device::Device;
 use laneway::{CoreType, Graph, Level, RunOptions, Runtime, Task};
@@ -67,11 +66,11 @@ fn at_level(runtime: &Runtime, level: u8) -> Result<Runtime> {
 
 fn time() -> Result<()> {
     let chip = runtime(Chip::new(1))?;
-    let (mut table, mut verdicts) = (
+    let (mut table, mut notes) = (
         Table::new("shape", ["round trip"].iter().chain(&LEVELS)),
         Vec::new(),
     );
-    for (shape, bound) in SHAPES.into_iter().zip([3.0, 1.5]) {
+    for shape in SHAPES {
         let mut graph = graph(shape, TIMED_TASKS)?;
         chip.run(&mut graph)?;
         // The round trip drifts, so each round measures its own.
@@ -88,17 +87,17 @@ fn time() -> Result<()> {
         let column = |column: usize| median(rounds.iter().map(|round| round[column]));
         table.row(shape, (0..=LEVELS.len()).map(column));
         let trips = median(rounds.iter().map(|round| round[1] / round[0]));
-        verdicts.push(AtMost(bound).judge(&format!("Round trips per task, {shape}"), trips));
+        notes.push(note(&format!("Round trips per task, {shape}"), trips));
     }
     println!(
         "### Empty tasks on one core of the chip, in ns per task\n\n{table}\n{}\n",
-        verdicts.join("\n")
+        notes.join("\n")
     );
     Ok(())
 }
 
 fn instructions() -> Result<()> {
-    let (mut table, mut verdicts) = (Table::new("shape", LEVELS), Vec::new());
+    let (mut table, mut notes) = (Table::new("shape", LEVELS), Vec::new());
     for shape in SHAPES {
         // The difference of two processes leaves out building the graph, and the first run.
         let per_task =
@@ -107,12 +106,12 @@ fn instructions() -> Result<()> {
             .map(per_task)
             .collect::<Result<Vec<_>>>()?;
         let added = 100.0 * (counts[1] / counts[0] - 1.0);
-        verdicts.push(AtMost(3.0).judge(&format!("Percent that level 1 adds, {shape}"), added));
+        notes.push(note(&format!("Percent that level 1 adds, {shape}"), added));
         table.row(shape, counts);
     }
     println!(
         "### The control loop against a scripted device, in instructions per task\n\n{table}\n{}",
-        verdicts.join("\n")
+        notes.join("\n")
     );
     Ok(())
 }

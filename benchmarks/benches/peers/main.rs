@@ -4,6 +4,7 @@
 mod contenders;
 mod memory;
 mod options;
+mod probe;
 mod sample;
 mod sections;
 
@@ -24,6 +25,7 @@ fn main() -> ExitCode {
         [flag, tasks, workers] if flag == sections::LONG_STREAM_FLAG => {
             sections::serve_long_stream(tasks, workers)
         }
+        [flag, request @ ..] if flag == probe::FLAG => probe::serve(sections::PROBES, request),
         // `cargo test --all-targets` starts benchmarks too, unoptimised and with no arguments.
         [] if cfg!(debug_assertions) => print(&options::usage()),
         _ => match Options::parse(args) {

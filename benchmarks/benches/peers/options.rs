@@ -103,8 +103,8 @@ Sections, or the start of their names (default: all):
 Options:
   --shape A,B      {}
   --only A,B       laneway, taskflow, onetbb, rayon, openmp, starpu
-  --rounds N       samples of each figure (default: 7)
-  --workers N      threads (default: 2)
+  --rounds N       samples of each figure (default: 7; 3 is enough for a quick run)
+  --workers N      threads, except where a section varies them (default: 2)
   --scale X        multiplies task counts, for a quick look (default: 1)",
         shapes.join(", ")
     )

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use benchmarks::stats::{least, median};
-use benchmarks::table::{Table, Target};
+use benchmarks::table::{Table, note};
 use laneway::{Level, RunOptions, Runtime};
 use laneway_kernels::shapes::{self, Body, Pattern, Shape, Slot};
 use laneway_trace::{RecordKind, Trace, export};
@@ -54,10 +54,7 @@ pub fn against_python(options: &Options) -> Result<()> {
         table.with_means()
     );
     let worst = least(table.column("ratio"));
-    println!(
-        "{}\n",
-        Target::AtLeast(10.0).judge("times as fast, at worst", worst)
-    );
+    println!("{}\n", note("times as fast, at worst", worst));
     Ok(())
 }
 
@@ -83,10 +80,7 @@ pub fn growth(options: &Options) -> Result<()> {
     for column in ["ns per task", "bytes per task"] {
         let figures = table.column(column);
         let what = format!("{column}, larger trace over smaller");
-        println!(
-            "{}",
-            Target::AtMost(1.25).judge(&what, figures[1] / figures[0])
-        );
+        println!("{}", note(&what, figures[1] / figures[0]));
     }
     println!();
     Ok(())

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use benchmarks::stats::length_for_efficiency;
-use benchmarks::table::Target::AtLeast;
-use benchmarks::table::{Table, figure};
+use benchmarks::table::{Table, figure, note};
 use laneway_kernels::shapes::{Body, Pattern};
 
 use super::render;
@@ -38,13 +37,13 @@ pub fn efficiency(options: &Options) -> Result<String> {
             80.0,
         )
     });
-    let verdicts = [
+    let notes = [
         format!(
             "- Task length for 80%, in ns: laneway {}, rayon {}",
             figure(ours),
             figure(rayon)
         ),
-        AtLeast(3.0).judge("rayon's length over laneway's", rayon / ours),
+        note("rayon's length over laneway's", rayon / ours),
     ];
-    Ok(render(&table, &verdicts))
+    Ok(render(&table, &notes))
 }

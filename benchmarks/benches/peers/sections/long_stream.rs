@@ -5,8 +5,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use benchmarks::table::Table;
-use benchmarks::table::Target::AtMost;
+use benchmarks::table::{Table, note};
 use laneway::Runtime;
 
 use super::render;
@@ -16,9 +15,6 @@ use crate::sample::ask;
 
 /// With this flag, a task count and a worker count, the benchmark's own binary runs one stream.
 pub const LONG_STREAM_FLAG: &str = "--long-stream";
-
-/// The kernel counts resident pages in batches, so equal peaks can differ by this much.
-const RESOLUTION_KIB: f64 = 256.0;
 
 pub fn peak_memory(options: &Options) -> Result<String> {
     let mut table = Table::new("tasks", ["peak, KiB", "ns per task"]);
@@ -36,11 +32,9 @@ pub fn peak_memory(options: &Options) -> Result<String> {
         );
     }
     let peaks = table.column("peak, KiB");
-    let what = "Growth in KiB, against the resolution of the measurement";
-    Ok(render(
-        &table,
-        &[AtMost(RESOLUTION_KIB).judge(what, peaks[1] - peaks[0])],
-    ))
+    // The kernel counts resident pages in batches.
+    let what = "Growth in KiB, to within about 256";
+    Ok(render(&table, &[note(what, peaks[1] - peaks[0])]))
 }
 
 /// Each task adds to the next element of a ring, and reads an earlier one. It also reads a

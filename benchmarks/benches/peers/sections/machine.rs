@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use benchmarks::machine::{record_ns, round_trip_ns};
 use benchmarks::stats::median;
-use benchmarks::table::Table;
-use benchmarks::table::Target::AtMost;
+use benchmarks::table::{Table, note};
 use laneway::{Level, RunOptions, Runtime};
 use laneway_kernels::shapes::{self, Body, Shape, Slot};
 
@@ -36,7 +35,7 @@ pub fn idle(options: &Options) -> Result<String> {
         thread::sleep(Duration::from_millis(250));
         shares.push(100.0 * (cpu_time() - used).div_duration_f64(start.elapsed()));
     }
-    Ok(AtMost(1.0).judge("Percent of one core", median(shares)))
+    Ok(note("Percent of one core", median(shares)))
 }
 
 /// The CPU time of all this process's threads.

@@ -1,14 +1,23 @@
-//! One section for each target. A section returns Markdown: a table, then figures beside targets.
+//! One section for each question. A section returns Markdown: a table, then notes that sum it up.
 
+mod cores;
+mod fed;
 mod for_each;
 mod grain;
+mod graph_bytes;
+mod instructions;
 mod long_stream;
 mod machine;
 mod overhead;
 mod profile;
 mod regions;
 mod repeat;
+mod run_options;
+mod run_setup;
 mod scaling;
+mod small_runs;
+mod small_sum;
+mod stencil;
 
 use anyhow::Result;
 use benchmarks::table::Table;
@@ -16,6 +25,7 @@ use benchmarks::table::Table;
 pub use long_stream::{LONG_STREAM_FLAG, serve_long_stream};
 
 use crate::options::Options;
+use crate::probe::Probe;
 
 pub struct Section {
     pub name: &'static str,
@@ -40,6 +50,36 @@ pub const SECTIONS: &[Section] = &[
         measure: scaling::stream,
     },
     Section {
+        name: "cores",
+        title: "speed-up over serial code, from one worker to all cores",
+        measure: cores::speed_up,
+    },
+    Section {
+        name: "fed",
+        title: "how much of their time 64 workers spend in sleeping kernels, in percent",
+        measure: fed::share,
+    },
+    Section {
+        name: "small-runs",
+        title: "a run of four tasks, in ns",
+        measure: small_runs::cost,
+    },
+    Section {
+        name: "small-sum",
+        title: "a run that adds up 16,384 numbers, in ns",
+        measure: small_sum::cost,
+    },
+    Section {
+        name: "small-options",
+        title: "a run of one task with each option, in ns",
+        measure: run_options::cost,
+    },
+    Section {
+        name: "small-setup",
+        title: "the least that a run costs on few and on many workers, in ns",
+        measure: run_setup::cost,
+    },
+    Section {
         name: "rerun",
         title: "running a graph of empty tasks again, in ns per task",
         measure: overhead::rerun,
@@ -50,9 +90,24 @@ pub const SECTIONS: &[Section] = &[
         measure: overhead::build,
     },
     Section {
+        name: "graph-bytes",
+        title: "a graph task with three tile arguments, in bytes",
+        measure: graph_bytes::size,
+    },
+    Section {
         name: "stream",
         title: "submitting and running empty tasks, in ns per task",
         measure: overhead::stream,
+    },
+    Section {
+        name: "instructions",
+        title: "a stream task with array arguments, in instructions",
+        measure: instructions::count,
+    },
+    Section {
+        name: "stencil",
+        title: "a 3-D stencil with halos, in microseconds per step",
+        measure: stencil::step,
     },
     Section {
         name: "profile-graph",
@@ -101,6 +156,18 @@ pub const SECTIONS: &[Section] = &[
     },
 ];
 
-fn render(table: &Table, verdicts: &[String]) -> String {
-    format!("{table}\n{}", verdicts.join("\n"))
+/// What a process of this benchmark can be asked to sample.
+pub const PROBES: &[Probe] = &[
+    fed::PROBE,
+    graph_bytes::PROBE,
+    instructions::PROBE,
+    run_options::PROBE,
+    run_setup::PROBE,
+    small_runs::PROBE,
+    small_sum::PROBE,
+    stencil::PROBE,
+];
+
+fn render(table: &Table, notes: &[String]) -> String {
+    format!("{table}\n{}", notes.join("\n"))
 }

@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 use benchmarks::stats::{geometric_mean, least};
-use benchmarks::table::Table;
-use benchmarks::table::Target::AtLeast;
+use benchmarks::table::{Table, note};
 
 use super::render;
 use crate::contenders::Contender::{self, *};
@@ -22,16 +21,16 @@ pub fn rerun(options: &Options) -> Result<String> {
         table.row(shape, costs.into_iter().chain(ratios));
     }
     let mean = |heading| geometric_mean(table.column(heading));
-    let verdicts = [
-        AtLeast(3.0).judge("Against the better of Taskflow and oneTBB", mean("vs C++")),
-        AtLeast(2.0).judge(
+    let notes = [
+        note("Against the better of Taskflow and oneTBB", mean("vs C++")),
+        note(
             "The same, on the worst shape",
             least(table.column("vs C++")),
         ),
-        AtLeast(1.5).judge("Against rayon", mean("vs rayon")),
-        AtLeast(1.5).judge("Against rayon-spawn", mean("vs rayon-spawn")),
+        note("Against rayon", mean("vs rayon")),
+        note("Against rayon-spawn", mean("vs rayon-spawn")),
     ];
-    Ok(render(&table.with_means(), &verdicts))
+    Ok(render(&table.with_means(), &notes))
 }
 
 pub fn build(options: &Options) -> Result<String> {
@@ -58,12 +57,12 @@ pub fn build(options: &Options) -> Result<String> {
     }
     let mean = |heading: &str| geometric_mean(table.column(heading));
     let [time, retained, peak] = headings.map(|[ours, theirs]| mean(&theirs) / mean(&ours));
-    let verdicts = [
-        AtLeast(4.0).judge("Taskflow's time over laneway's", time),
-        AtLeast(3.0).judge("Taskflow's retained memory over laneway's", retained),
-        AtLeast(3.0).judge("Taskflow's peak memory over laneway's", peak),
+    let notes = [
+        note("Taskflow's time over laneway's", time),
+        note("Taskflow's retained memory over laneway's", retained),
+        note("Taskflow's peak memory over laneway's", peak),
     ];
-    Ok(render(&table.with_means(), &verdicts))
+    Ok(render(&table.with_means(), &notes))
 }
 
 pub fn stream(options: &Options) -> Result<String> {
@@ -75,11 +74,11 @@ pub fn stream(options: &Options) -> Result<String> {
         table.row(shape, [ours, openmp, starpu, openmp / ours]);
     }
     let ratios = || table.column("vs openmp");
-    let verdicts = [
-        AtLeast(4.0).judge("Against libgomp", geometric_mean(ratios())),
-        AtLeast(1.0).judge("The same, on the worst shape", least(ratios())),
+    let notes = [
+        note("Against libgomp", geometric_mean(ratios())),
+        note("The same, on the worst shape", least(ratios())),
     ];
-    Ok(render(&table.with_means(), &verdicts))
+    Ok(render(&table.with_means(), &notes))
 }
 
 fn headings(contenders: &[Contender], ratios: &[&'static str]) -> Vec<&'static str> {

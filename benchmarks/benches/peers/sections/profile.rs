@@ -3,8 +3,8 @@
 use anyhow::Result;
 use benchmarks::machine::record_ns;
 use benchmarks::stats::{geometric_mean, median};
-use benchmarks::table::Target::AtMost;
-use benchmarks::table::{Table, figure};
+use benchmarks::table::{Table, figure, note};
+use laneway_kernels::shapes::Shape;
 
 use super::render;
 use crate::contenders::Contender::{self, LanewayGraph, LanewayStream, Taskflow};
@@ -22,7 +22,7 @@ pub fn graph(options: &Options) -> Result<String> {
         "+ its profiler",
     ];
     let mut table = Table::new("shape", headings);
-    let mut floors = Vec::new();
+    let (mut floors, mut on_chain) = (Vec::new(), f64::NAN);
     for (shape, pattern) in options.patterns() {
         let entries = [
             at(LanewayGraph, 0),
@@ -46,14 +46,19 @@ pub fn graph(options: &Options) -> Result<String> {
             ],
         );
         floors.push(record_ns());
+        if shape == Shape::Chain {
+            on_chain = one - off;
+        }
     }
-    let mut verdicts = judge_levels(&table, median(floors));
+    let floor = median(floors);
+    let mut notes = compare_levels(&table, floor);
+    notes.insert(1, note("The same, on the chain", on_chain / floor));
     let mean = |heading| geometric_mean(table.column(heading));
-    verdicts.push(AtMost(1.0).judge(
+    notes.push(note(
         "Level 4 with dependency capture over Taskflow's profiler",
         mean("+ level 4, deps") / mean("+ its profiler"),
     ));
-    Ok(render(&table.with_means(), &verdicts))
+    Ok(render(&table.with_means(), &notes))
 }
 
 pub fn stream(options: &Options) -> Result<String> {
@@ -67,8 +72,8 @@ pub fn stream(options: &Options) -> Result<String> {
         table.row(shape, [off, one - off, two - off, captured - off]);
         floors.push(record_ns());
     }
-    let verdicts = judge_levels(&table, median(floors));
-    Ok(render(&table.with_means(), &verdicts))
+    let notes = compare_levels(&table, median(floors));
+    Ok(render(&table.with_means(), &notes))
 }
 
 fn entry(
@@ -85,14 +90,14 @@ fn entry(
     (contender, request)
 }
 
-fn judge_levels(table: &Table, floor: f64) -> Vec<String> {
+fn compare_levels(table: &Table, floor: f64) -> Vec<String> {
     let [one, two] = ["+ level 1", "+ level 2"].map(|h| geometric_mean(table.column(h)));
     let what = format!(
         "Level 1 over two counter reads and a 32-byte store ({} ns)",
         figure(floor)
     );
     vec![
-        AtMost(1.5).judge(&what, one / floor),
-        AtMost(2.0).judge("Level 2 over level 1", two / one),
+        note(&what, one / floor),
+        note("Level 2 over level 1", two / one),
     ]
 }

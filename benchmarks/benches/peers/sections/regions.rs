@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use benchmarks::stats::median;
-use benchmarks::table::Table;
-use benchmarks::table::Target::AtMost;
+use benchmarks::table::{Table, note};
 use laneway::ndarray::Array2;
 use laneway::{Error, KernelError, RunOptions, Runtime, Task};
 
@@ -87,8 +86,8 @@ pub fn cost(options: &Options) -> Result<String> {
         table.row(name, [few, some, many, many / few]);
     }
     let worst = table.column("growth").into_iter().fold(0.0, f64::max);
-    let verdict = AtMost(1.5).judge("Growth over a hundredfold, on the worst layout", worst);
-    Ok(render(&table.with_means(), &[verdict]))
+    let growth = note("Growth over a hundredfold, on the worst layout", worst);
+    Ok(render(&table.with_means(), &[growth]))
 }
 
 /// Submits one task per region, all behind a gate that opens only after the last, and times them

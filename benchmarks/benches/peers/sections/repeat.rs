@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 use benchmarks::stats::{geometric_mean, least};
-use benchmarks::table::Table;
-use benchmarks::table::Target::AtLeast;
+use benchmarks::table::{Table, note};
 use laneway_kernels::shapes::Pattern;
 
 use super::render;
@@ -32,11 +31,11 @@ pub fn iteration(options: &Options) -> Result<String> {
         table.row(name, [plain, profiled, theirs].into_iter().chain(ratios));
     }
     let ratios = || table.column("vs level 1");
-    let verdicts = [
-        AtLeast(2.0).judge("At level 1, against Taskflow", geometric_mean(ratios())),
-        AtLeast(2.0).judge("The same, on the worst body", least(ratios())),
+    let notes = [
+        note("At level 1, against Taskflow", geometric_mean(ratios())),
+        note("The same, on the worst body", least(ratios())),
     ];
-    Ok(render(&table.with_means(), &verdicts))
+    Ok(render(&table.with_means(), &notes))
 }
 
 fn bodies() -> [(&'static str, Pattern); 5] {

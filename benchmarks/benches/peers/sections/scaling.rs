@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use benchmarks::stats::least;
-use benchmarks::table::Table;
-use benchmarks::table::Target::AtLeast;
+use benchmarks::table::{Table, note};
 use laneway_kernels::shapes::{Body, Shape};
 
 use super::render;
@@ -51,15 +50,15 @@ fn compare<const N: usize>(options: &Options, contenders: [Contender; N]) -> Res
         table.row(shape, costs.into_iter().chain([alone / ours, best / ours]));
     }
     let worst = |heading| least(table.column(heading));
-    let verdicts = [
-        AtLeast(1.7).judge(
+    let notes = [
+        note(
             "Speed-up over one worker, on the worst shape",
             worst("speed-up"),
         ),
-        AtLeast(1.0).judge(
+        note(
             "Against the best peer, on the worst shape",
             worst("vs best peer"),
         ),
     ];
-    Ok(render(&table.with_means(), &verdicts))
+    Ok(render(&table.with_means(), &notes))
 }

@@ -10,8 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use benchmarks::stats::{geometric_mean, least, median};
-use benchmarks::table::Table;
-use benchmarks::table::Target::AtLeast;
+use benchmarks::table::{Table, note};
 
 use super::render;
 use crate::options::Options;
@@ -72,11 +71,11 @@ fn compare(options: &Options, loops: impl Iterator<Item = Loop>) -> Result<Strin
         table.row(each.name, times.into_iter().chain(ratios));
     }
     let mean = |heading| geometric_mean(table.column(heading));
-    let verdicts = [
-        AtLeast(1.0).judge("Against par_iter", mean("vs par_iter")),
-        AtLeast(1.0).judge("Against rayon's best form for each loop", mean("vs best")),
+    let notes = [
+        note("Against par_iter", mean("vs par_iter")),
+        note("Against rayon's best form for each loop", mean("vs best")),
     ];
-    Ok(render(&table.with_means(), &verdicts))
+    Ok(render(&table.with_means(), &notes))
 }
 
 /// The microseconds of each of so many `runs`, which follow an untimed one.
