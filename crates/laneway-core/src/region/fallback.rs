@@ -6,10 +6,11 @@
 //! must hide the writers before it, and a read must close a group, whose failures then reach the
 //! next group. Those cuts are put off while the boxes that ask for them add up to one box.
 
-use super::index::{Bounds, BoxIndex, Values};
+use super::index::BoxIndex;
 use super::list::AccessList;
 use super::node::{Edge, Mode, Node, Nodes, State};
 use super::span::{Region, Span, extend, intersect};
+use super::tree::{Bounds, Values};
 
 /// The mode of the users in each index.
 const INDEX_MODES: [Mode; 4] = [Mode::Read, Mode::Write, Mode::Commute, Mode::Reduce];
@@ -17,7 +18,7 @@ const WRITERS: usize = 1;
 const GROUPS: usize = 2;
 
 /// The fewest accesses between two sweeps, which spreads the fixed cost of one.
-pub(super) const FEWEST_BETWEEN_SWEEPS: usize = 64;
+const FEWEST_BETWEEN_SWEEPS: usize = 64;
 
 /// Readers, writers and the members of groups, each in an index of their own.
 #[derive(Default)]
@@ -68,8 +69,13 @@ impl Fallback {
         }
         self.wait(region, mode, nodes, edges);
         if mode.is_exclusive() {
-            for index in &mut self.indexes {
-                index.edit(region, Bounds::may_lie_in, |_, users| users.clear());
+            for (index, earlier) in self.indexes.iter_mut().zip(INDEX_MODES) {
+                // The writers of the very same box are replaced when the access is indexed.
+                index.edit(region, Bounds::may_lie_in, |inside, users| {
+                    if earlier != Mode::Write || inside != region {
+                        users.clear();
+                    }
+                });
             }
         }
         if mode == Mode::Discard {
@@ -148,7 +154,11 @@ impl Fallback {
                 self.close_groups();
                 self.read = Some(Region::from_slice(region));
             }
-            self.insert(task, user, region, mode);
+            if mode.is_exclusive() {
+                *self.indexes[WRITERS].entry(region) = Values::from_buf([user]);
+            } else {
+                self.insert(task, user, region, mode);
+            }
         }
         latest.clear();
         self.latest = latest;
@@ -189,7 +199,7 @@ impl Fallback {
     fn sweep(&mut self, nodes: &impl Nodes) -> usize {
         let mut left = self.latest.len();
         for (index, mode) in self.indexes.iter_mut().zip(INDEX_MODES) {
-            index.edit(&[], Bounds::may_overlap, |_, users| {
+            index.edit_all(|_, users| {
                 // One poisoned writer of a box does all that several would.
                 let mut keep_poisoned = mode != Mode::Read;
                 users.retain(|&mut user| match nodes.state(user) {
@@ -209,12 +219,12 @@ impl Fallback {
         self.settle(task);
         self.close_groups();
         for (index, mode) in self.indexes.iter_mut().zip(INDEX_MODES) {
-            index.edit(&[], Bounds::may_overlap, |leaf, users| {
+            index.edit_all(|leaf, users| {
                 for &user in users
                     .iter()
                     .filter(|user| user.matters(mode != Mode::Read, nodes))
                 {
-                    list.push(user, &leaf.region(), mode);
+                    list.push(user, leaf, mode);
                 }
             });
         }
@@ -228,7 +238,7 @@ impl Fallback {
     pub fn footprint(&mut self) -> usize {
         let mut entries = self.latest.len() + self.discards.len();
         for index in &mut self.indexes {
-            index.for_each_overlapping(&[], |_| entries += 1);
+            index.edit_all(|_, users| entries += users.len());
         }
         entries
     }
@@ -243,7 +253,7 @@ impl Fallback {
 fn cut(index: &mut BoxIndex<Node>, region: &[Span], mut removed: impl FnMut(&[Span], Node)) {
     let mut overlapping: Vec<(Region, Values<Node>)> = Vec::new();
     index.edit(region, Bounds::may_overlap, |leaf, users| {
-        overlapping.push((leaf.region(), std::mem::take(users)))
+        overlapping.push((Region::from_slice(leaf), std::mem::take(users)))
     });
     for (mut inside, users) in overlapping {
         intersect(&mut inside, region, |outside| {

@@ -3,14 +3,14 @@
 //! A region is a `&[Span]` with up to [`MAX_RANK`] axes, none of them empty. A region with no axes
 //! is a whole value.
 //!
-//! A [`Tracker`] keeps the users of a buffer in one of three layouts, and moves them when another
+//! A [`Tracker`] keeps the users of a buffer in one of three kinds of layout, and moves them when another
 //! layout suits the accesses better. All three give the same order and the same failures.
 //!
 //! | Layout | Suits | Modules |
 //! |---|---|---|
 //! | partition | accesses that each touch a few equal tiles | `tiling`, `tile`, `table`, `partition` |
-//! | list | a buffer that has only been read, in no such tiles | `list` |
-//! | fallback | any boxes, and many-to-many dependencies | `index`, `fallback` |
+//! | list | irregular reads of elements that nothing has written | `list` |
+//! | fallback | any boxes, and many-to-many dependencies | `tree`, `index`, `fallback` |
 
 #![forbid(unsafe_code)]
 
@@ -29,6 +29,7 @@ mod tests;
 mod tile;
 mod tiling;
 mod tracker;
+mod tree;
 
 pub use index::BoxIndex;
 pub use node::{Edge, Mode, Node, Nodes, State};

@@ -5,10 +5,10 @@
 
 use super::list::AccessList;
 use super::node::{Edge, Mode, Node, Nodes};
-use super::span::Span;
+use super::span::{Region, Span, widen};
 use super::table::Table;
 use super::tile::{Overflow, User};
-use super::tiling::{Cover, Tiling};
+use super::tiling::{Cover, Part, TileFinder, Tiling};
 
 /// What each access adds to the budget: enough to read and to write the whole buffer once for each
 /// pass over its tiles, and too little for many-to-many dependencies.
@@ -20,10 +20,16 @@ const MOST_SAVED: usize = 4096;
 /// The most slots that an emptied table keeps. To reset more costs a tiny stream too much.
 const KEPT_SLOTS: usize = 20;
 
+#[inline]
+fn earned(accesses: u64) -> u64 {
+    FIRST_BUDGET as u64 + accesses * BUDGET_PER_ACCESS as u64
+}
+
 /// A tiling, and the users of each of its tiles.
 #[derive(Default)]
 pub(super) struct Partition {
     tiling: Tiling,
+    finder: TileFinder,
     table: Table,
     spare: Option<Box<Overflow>>,
     accesses: u64,
@@ -48,11 +54,11 @@ impl Partition {
 
     /// Whether `users` fit in the budget that they and `accesses` more would earn on `tiling`.
     pub fn can_hold(tiling: &Tiling, users: &AccessList, accesses: usize) -> bool {
-        let budget = FIRST_BUDGET + (users.len() + accesses) * BUDGET_PER_ACCESS;
+        let budget = earned((users.len() + accesses) as u64);
         let mut regions = users.iter().map(|(_, region, _)| region);
         regions
             .try_fold(budget, |left, region| {
-                left.checked_sub(tiling.cover(region)?.excess())
+                left.checked_sub(tiling.cover(region)?.excess() as u64)
             })
             .is_some()
     }
@@ -60,12 +66,22 @@ impl Partition {
     /// Gives an empty partition a tiling.
     pub fn start(&mut self, tiling: Tiling) {
         self.tiling = tiling;
+        self.allow_quick_path(true);
         if self.table.slots() == 0 {
             self.table = Table::with_room_for(1);
         }
     }
 
-    /// Records an access that lies in one tile and needs no search there. Returns whether it did.
+    /// Says whether [`try_record`](Self::try_record) may take accesses.
+    pub fn allow_quick_path(&mut self, allowed: bool) {
+        self.finder = if allowed {
+            TileFinder::new(&self.tiling)
+        } else {
+            TileFinder::Off
+        };
+    }
+
+    /// Records an access to a whole tile, if that takes no search. Returns whether it did.
     #[inline(always)]
     pub fn try_record(
         &mut self,
@@ -76,13 +92,52 @@ impl Partition {
         edges: &mut Vec<Edge>,
     ) -> bool {
         self.accesses += 1;
-        self.tiling.locate(region).is_some_and(|(key, part)| {
-            let tile = self.table.entry(key, nodes);
-            tile.try_record(&self.tiling, User { node, part }, mode, nodes, edges)
-        })
+        let Some(tile) = self
+            .finder
+            .find(region)
+            .and_then(|key| self.table.try_entry(key, nodes))
+        else {
+            return false;
+        };
+        tile.try_record(
+            &self.tiling,
+            User {
+                node,
+                part: Part::WHOLE,
+            },
+            mode,
+            nodes,
+            edges,
+        )
+    }
+
+    /// Records an access that agrees with the tiling: one to a whole tile, or to a part of a tile
+    /// that splits no other. Returns whether it did.
+    #[inline(always)]
+    pub fn record_in_tile(
+        &mut self,
+        node: Node,
+        region: &[Span],
+        mode: Mode,
+        nodes: &mut impl Nodes,
+        edges: &mut Vec<Edge>,
+    ) -> bool {
+        let Some((key, part)) = self.tiling.locate(region) else {
+            return false;
+        };
+        let (tile, user) = (self.table.entry(key, nodes), User { node, part });
+        if !tile.try_record(&self.tiling, user, mode, nodes, edges) {
+            if part != Part::WHOLE || self.spent > earned(self.accesses) {
+                return false;
+            }
+            self.spent +=
+                tile.record(&self.tiling, user, mode, &mut self.spare, nodes, edges) as u64;
+        }
+        true
     }
 
     /// Records an access if the budget allows. Returns whether it did.
+    #[inline(never)]
     pub fn record(
         &mut self,
         node: Node,
@@ -94,17 +149,42 @@ impl Partition {
         let Some(cover) = &self.tiling.cover(region) else {
             return false;
         };
-        if !self.try_spend(cover) {
+        if !self.try_pay_for(cover) {
             return false;
         }
-        cover.for_each(move |key, part| {
-            let (tile, user) = (self.table.entry(key, nodes), User { node, part });
-            if !tile.try_record(&self.tiling, user, mode, nodes, edges) {
-                self.spent +=
-                    tile.record(&self.tiling, user, mode, &mut self.spare, nodes, edges) as u64;
-            }
-        });
+        // Halos are mostly read, so reads get a copy of the loop that tests no mode.
+        match mode {
+            Mode::Read => self.record_in_each(cover, node, Mode::Read, nodes, edges),
+            _ => self.record_in_each(cover, node, mode, nodes, edges),
+        }
         true
+    }
+
+    #[inline(always)]
+    fn record_in_each(
+        &mut self,
+        cover: &Cover,
+        node: Node,
+        mode: Mode,
+        nodes: &mut impl Nodes,
+        edges: &mut Vec<Edge>,
+    ) {
+        cover.for_each(
+            #[inline(always)]
+            |key, part| {
+                let (tile, user) = (self.table.entry(key, nodes), User { node, part });
+                if !tile.try_record(&self.tiling, user, mode, nodes, edges) {
+                    self.spent += tile.record(
+                        &self.tiling,
+                        User { node, part },
+                        mode,
+                        &mut self.spare,
+                        nodes,
+                        edges,
+                    ) as u64;
+                }
+            },
+        );
     }
 
     /// Appends what an access would wait for, if the budget allows. Returns whether it did.
@@ -122,7 +202,7 @@ impl Partition {
         let Some(cover) = self
             .tiling
             .cover(region)
-            .filter(|cover| self.try_spend(cover))
+            .filter(|cover| self.try_pay_for(cover))
         else {
             return false;
         };
@@ -134,18 +214,14 @@ impl Partition {
         true
     }
 
+    /// Takes the cost of visiting `cover` out of the budget. Returns whether the budget had enough.
     #[inline]
-    fn try_spend(&mut self, cover: &Cover) -> bool {
-        let earned = FIRST_BUDGET as u64 + self.accesses * BUDGET_PER_ACCESS as u64;
-        let most = MOST_SAVED.max(self.table.slots() * BUDGET_PER_ACCESS) as u64;
-        let spent = self
-            .spent
-            .max(earned.saturating_sub(most))
-            .saturating_add(cover.excess() as u64);
-        if spent <= earned {
-            self.spent = spent;
-        }
-        spent <= earned
+    fn try_pay_for(&mut self, cover: &Cover) -> bool {
+        let earned = earned(self.accesses);
+        let most_saved = MOST_SAVED.max(self.table.slots() * BUDGET_PER_ACCESS) as u64;
+        let spent = self.spent.max(earned.saturating_sub(most_saved));
+        self.spent = spent.saturating_add(cover.excess() as u64);
+        self.spent <= earned
     }
 
     /// Adds users that have their edges already, and that the partition [can hold](Self::can_hold).
@@ -157,6 +233,20 @@ impl Partition {
                 tile.insert(User { node, part }, mode, &mut self.spare, nodes);
             });
         }
+    }
+
+    /// The region of one writer, [widened](widen) to hold all others, if there is a writer.
+    pub fn written(&mut self) -> Option<Region> {
+        let mut written: Option<Region> = None;
+        for (key, tile) in self.table.iter_mut() {
+            tile.for_each(|user, mode| {
+                if mode != Mode::Read {
+                    let region = self.tiling.region(key, user.part);
+                    widen(written.get_or_insert_with(|| region.clone()), &region);
+                }
+            });
+        }
+        written
     }
 
     /// Visits each user, once for each of its tiles.
@@ -201,6 +291,6 @@ impl Partition {
     /// Forgets all users and the tiling, so that [`try_record`](Self::try_record) takes no access.
     pub fn stop(&mut self) {
         self.clear();
-        self.tiling = Tiling::default();
+        (self.tiling, self.finder) = Default::default();
     }
 }

@@ -15,6 +15,9 @@ pub struct Span {
 }
 
 impl Span {
+    /// Holds every other span.
+    pub(super) const ALL: Self = Self::new(0, isize::MAX as usize);
+
     /// The indices `start..end`.
     #[inline]
     pub const fn new(start: usize, end: usize) -> Self {
@@ -26,6 +29,11 @@ impl Span {
         self.end - self.start
     }
 
+    #[inline]
+    pub(super) const fn contains(&self, other: &Self) -> bool {
+        self.start <= other.start && other.end <= self.end
+    }
+
     /// Whether two spans, neither of them empty, have an index in common.
     #[inline]
     pub const fn overlaps(&self, other: &Self) -> bool {
@@ -35,6 +43,34 @@ impl Span {
 
 /// An owned region.
 pub(super) type Region = SmallVec<[Span; MAX_RANK]>;
+
+/// Whether every element of `inner` is in `outer`.
+#[inline]
+pub(super) fn contains(outer: &[Span], inner: &[Span]) -> bool {
+    outer.iter().zip(inner).all(|(a, b)| a.contains(b))
+}
+
+/// Makes `region` unbounded along each axis on which it does not hold `other`.
+pub(super) fn widen(region: &mut [Span], other: &[Span]) {
+    for (span, _) in region.iter_mut().zip(other).filter(|(a, b)| !a.contains(b)) {
+        *span = Span::ALL;
+    }
+}
+
+/// The elements that two regions share, if there are any, in the first axes of `buffer`.
+#[inline]
+pub(super) fn overlap<'a>(
+    a: &[Span],
+    b: &[Span],
+    buffer: &'a mut [Span; MAX_RANK],
+) -> Option<&'a mut [Span]> {
+    for ((a, b), shared) in a.iter().zip(b).zip(&mut *buffer) {
+        *shared = a
+            .overlaps(b)
+            .then(|| Span::new(a.start.max(b.start), a.end.min(b.end)))?;
+    }
+    Some(&mut buffer[..a.len()])
+}
 
 /// Shrinks `region` to its overlap with `cut`, and passes the rest to `outside` as disjoint boxes.
 pub(super) fn intersect(region: &mut [Span], cut: &[Span], mut outside: impl FnMut(&[Span])) {

@@ -127,7 +127,10 @@ impl Tile {
             }
             writers.extend(closed);
         }
-        let mut wait_for = |users: &mut Vec<User>, are_writers: bool| {
+        for (users, are_writers) in [(writers, true), (readers, false)] {
+            if users.is_empty() || (mode == Mode::Read && !are_writers) {
+                continue;
+            }
             scanned += compact(users, task, are_writers, nodes);
             let carries_failure = are_writers && mode != Mode::Discard;
             for other in users
@@ -141,17 +144,13 @@ impl Tile {
             if mode.is_exclusive() {
                 cut(users, tiling, part, |_| {});
             }
-        };
-        wait_for(writers, true);
-        if mode != Mode::Read {
-            wait_for(readers, false);
         }
-        self.overflow = Some(overflow);
-        self.insert(user, mode, spare, nodes);
+        self.add_and_restore(overflow, user, mode, spare, nodes);
         scanned.saturating_sub(LONG_LIST)
     }
 
     /// Adds a user, and leaves the others as they are.
+    #[inline]
     pub fn insert(
         &mut self,
         user: User,
@@ -159,7 +158,23 @@ impl Tile {
         spare: &mut Option<Box<Overflow>>,
         nodes: &impl Nodes,
     ) {
-        let mut overflow = self.take_overflow(spare);
+        if mode == Mode::Read {
+            return push(&mut self.readers, user, false, nodes);
+        }
+        let overflow = self.take_overflow(spare);
+        self.add_and_restore(overflow, user, mode, spare, nodes);
+    }
+
+    /// Adds a user, and gives the tile its overflow back if it still needs one.
+    #[inline(always)]
+    fn add_and_restore(
+        &mut self,
+        mut overflow: Box<Overflow>,
+        user: User,
+        mode: Mode,
+        spare: &mut Option<Box<Overflow>>,
+        nodes: &impl Nodes,
+    ) {
         let users = match mode.group() {
             Some(group) => &mut overflow.groups[group],
             None if mode == Mode::Read => &mut self.readers,
@@ -230,31 +245,28 @@ impl Tile {
     }
 
     /// Forgets users up to the first that still matters. Returns whether that left none.
-    #[inline(always)]
     pub fn try_empty(&mut self, nodes: &impl Nodes) -> bool {
-        if !self.writer.node.is_none() {
-            if self.writer.node.matters(true, nodes) {
-                return false;
-            }
-            self.writer.node = Node::NONE;
-        }
-        pop_ended(&mut self.readers, false, nodes)
-            && (self.overflow.is_none() || self.try_drop_overflow(nodes))
-    }
-
-    #[inline(never)]
-    fn try_drop_overflow(&mut self, nodes: &impl Nodes) -> bool {
-        let dropped = self.overflow.take_if(|overflow| {
+        self.overflow.take_if(|overflow| {
             let mut lists = overflow.groups.iter_mut().chain([&mut overflow.writers]);
             lists.all(|users| pop_ended(users, true, nodes))
         });
-        dropped.is_some()
+        self.try_empty_quickly(nodes)
+    }
+
+    /// As [`try_empty`](Self::try_empty), but gives up on a tile with an overflow.
+    #[inline(always)]
+    pub fn try_empty_quickly(&mut self, nodes: &impl Nodes) -> bool {
+        if !self.writer.node.is_none() && self.writer.node.matters(true, nodes) {
+            return false;
+        }
+        self.writer.node.slot = Node::NONE.slot;
+        self.overflow.is_none() && pop_ended(&mut self.readers, false, nodes)
     }
 
     /// Forgets all users, and frees long lists.
     #[inline]
     pub fn clear(&mut self, spare: &mut Option<Box<Overflow>>) {
-        self.writer.node = Node::NONE;
+        self.writer.node.slot = Node::NONE.slot;
         clear(&mut self.readers);
         if self.overflow.is_some() {
             *spare = self.overflow.take();

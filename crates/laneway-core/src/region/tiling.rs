@@ -81,8 +81,8 @@ impl Default for Tiling {
 
 /// The bits that each axis has in a [`TileKey`].
 #[inline(always)]
-fn key_bits(rank: usize) -> u32 {
-    63 / rank.max(1) as u32
+pub(super) const fn key_bits(rank: usize) -> u32 {
+    [63, 63, 31, 21, 15, 12, 10][rank]
 }
 
 impl Tiling {
@@ -119,25 +119,11 @@ impl Tiling {
     }
 
     /// The tile that holds all of `region`, if one does, and the part of it that `region` is.
-    #[inline(always)]
+    #[inline]
     pub fn locate(&self, region: &[Span]) -> Option<(TileKey, Part)> {
         if region.len() != self.rank {
             return None;
         }
-        // Arrays of known length unroll the loop.
-        match *region {
-            [span] if self.widest == 0 => {
-                (span.len() == 1).then_some((span.start as u64, Part::WHOLE))
-            }
-            [a, b] => self.locate_axes(&[a, b]),
-            [] => Some((0, Part::WHOLE)),
-            [a] => self.locate_axes(&[a]),
-            _ => self.locate_axes(region),
-        }
-    }
-
-    #[inline(always)]
-    fn locate_axes(&self, region: &[Span]) -> Option<(TileKey, Part)> {
         let (bits, mut key, mut part) = (key_bits(region.len()), 0, 0);
         for (axis, span) in self.axes.iter().zip(region) {
             let (tile, before) = axis.locate(span.start);
@@ -145,35 +131,39 @@ impl Tiling {
                 return None;
             }
             key = key << bits | tile;
-            if before != 0 || span.len() != axis.size() {
-                let after = axis.size().checked_sub(before + span.len())?;
-                part |= (before as u64 | (after as u64) << 32) << axis.shift;
-            }
+            let after = axis.size().checked_sub(before + span.len())?;
+            part |= (before as u64 | (after as u64) << 32) << axis.shift;
         }
         Some((key, Part(part)))
     }
 
     /// The tiles that `region` touches, unless a key is too small for their indices.
-    #[inline]
+    #[inline(always)]
     pub fn cover(&self, region: &[Span]) -> Option<Cover> {
-        let mut cover = Cover {
-            rank: region.len().max(1),
-            ..Cover::default()
-        };
-        for ((axis, span), range) in self.axes.iter().zip(region).zip(&mut cover.axes) {
-            let (first, before) = axis.locate(span.start);
-            let (last, end) = axis.locate(span.end - 1);
-            if last >> key_bits(region.len()) != 0 {
+        let (bits, mut cover) = (key_bits(region.len()), Cover::default());
+        let mut shift = 0;
+        for (axis, span) in self.axes.iter().zip(region).rev() {
+            let ((first, before), (last, end)) =
+                (axis.locate(span.start), axis.locate(span.end - 1));
+            if last >> bits != 0 {
                 return None;
             }
+            cover.key |= first << shift;
             let first_margin = (before as u64) << axis.shift;
             let last_margin = ((axis.size() - 1 - end) as u64) << (axis.shift + 32);
-            *range = TileRange {
-                first,
-                last,
-                first_margin,
-                last_margin,
-            };
+            if first == last {
+                cover.margins |= first_margin | last_margin;
+            } else {
+                let (tiles, step) = ((last - first) as usize + 1, 1 << shift);
+                cover.ranges[cover.split_axes] = TileRange {
+                    tiles,
+                    step,
+                    first_margin,
+                    last_margin,
+                };
+                cover.split_axes += 1;
+            }
+            shift += bits;
         }
         Some(cover)
     }
@@ -220,11 +210,86 @@ impl Tiling {
     }
 }
 
-/// The tiles that a span touches, and its margins in the outer two, as bits of a [`Part`].
+/// Recognises the whole tiles of a value, a vector or a matrix, with no division.
+#[derive(Clone, Copy, Default)]
+#[repr(u8)]
+pub(super) enum TileFinder {
+    /// Finds no tile.
+    #[default]
+    Off,
+    Value,
+    Elements,
+    Vector(ExactAxis),
+    Matrix([ExactAxis; 2]),
+}
+
+impl TileFinder {
+    pub fn new(tiling: &Tiling) -> Self {
+        match tiling.axes.get(..tiling.rank) {
+            Some([]) => Self::Value,
+            Some([axis]) if axis.size() == 1 => Self::Elements,
+            Some([axis]) => Self::Vector(ExactAxis::new(axis)),
+            Some([a, b]) => Self::Matrix([a, b].map(ExactAxis::new)),
+            _ => Self::Off,
+        }
+    }
+
+    /// The tile that `region` is, if it is one.
+    #[inline(always)]
+    pub fn find(&self, region: &[Span]) -> Option<TileKey> {
+        match (self, region) {
+            (Self::Value, []) => Some(0),
+            (Self::Elements, [span]) if span.len() == 1 => Some(span.start as u64),
+            (Self::Vector(axis), [span]) => axis.find(span),
+            (Self::Matrix([a, b]), [rows, columns]) => {
+                Some(a.find(rows)? << key_bits(2) | b.find(columns)?)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// An axis, with what is needed to divide multiples of its size exactly.
+#[derive(Clone, Copy)]
+pub(super) struct ExactAxis {
+    size: usize,
+    offset: usize,
+    /// The inverse of the odd factor of the size, modulo 2^64.
+    inverse: u64,
+    trailing_zeros: u32,
+}
+
+impl ExactAxis {
+    fn new(axis: &Axis) -> Self {
+        let trailing_zeros = axis.size.trailing_zeros();
+        let odd = u64::from(axis.size.get() >> trailing_zeros);
+        // Each of Newton's steps doubles the correct bits, of which there are 3 at first.
+        let step = |x: u64, _| x.wrapping_mul(2_u64.wrapping_sub(odd.wrapping_mul(x)));
+        Self {
+            size: axis.size(),
+            offset: axis.offset as usize,
+            inverse: (0..5).fold(odd, step),
+            trailing_zeros,
+        }
+    }
+
+    #[inline(always)]
+    fn find(&self, span: &Span) -> Option<u64> {
+        if span.len() != self.size {
+            return None;
+        }
+        // An index that is no multiple of the size gives more than 2^64 / size.
+        let product = ((span.start + self.offset) as u64).wrapping_mul(self.inverse);
+        Some(product.rotate_right(self.trailing_zeros)).filter(|&tile| tile < 1 << key_bits(2))
+    }
+}
+
+/// Several tiles along one axis, and the margins in the outer two, as bits of a [`Part`].
 #[derive(Clone, Copy, Default)]
 struct TileRange {
-    first: u64,
-    last: u64,
+    tiles: usize,
+    /// The difference between the keys of neighbours.
+    step: u64,
     first_margin: u64,
     last_margin: u64,
 }
@@ -232,8 +297,14 @@ struct TileRange {
 /// The tiles that a region touches.
 #[derive(Default)]
 pub(super) struct Cover {
-    rank: usize,
-    axes: [TileRange; MAX_RANK],
+    /// The first tile.
+    key: TileKey,
+    /// The margins along the axes on which the region is in one tile.
+    margins: u64,
+    /// The number of other axes.
+    split_axes: usize,
+    /// The other axes, from the last to the first.
+    ranges: [TileRange; MAX_RANK],
 }
 
 impl Cover {
@@ -241,48 +312,49 @@ impl Cover {
     /// the axes on which the region is in several tiles.
     #[inline]
     pub fn excess(&self) -> usize {
-        let (mut tiles, mut halo) = (1_u64, 1);
-        for range in self.axes[..self.rank]
-            .iter()
-            .filter(|range| range.first != range.last)
-        {
-            tiles *= range.last - range.first + 1;
-            halo *= 3;
+        let (mut tiles, mut halo) = (1_usize, 1);
+        for range in &self.ranges[..self.split_axes] {
+            (tiles, halo) = (tiles.saturating_mul(range.tiles), 3 * halo);
         }
-        tiles
-            .saturating_sub(2 * halo)
-            .try_into()
-            .unwrap_or(usize::MAX)
+        tiles.saturating_sub(2 * halo)
     }
 
     /// Visits each tile, with the part of it that the region takes.
-    #[inline]
+    #[inline(always)]
     pub fn for_each(&self, mut visit: impl FnMut(TileKey, Part)) {
-        walk(
-            &self.axes[..self.rank],
-            key_bits(self.rank),
-            0,
-            0,
-            &mut visit,
-        );
-    }
-}
-
-fn walk(axes: &[TileRange], bits: u32, key: u64, part: u64, visit: &mut impl FnMut(TileKey, Part)) {
-    let Some((range, inner)) = axes.split_first() else {
-        return;
-    };
-    let (mut key, last) = (key << bits | range.first, key << bits | range.last);
-    let mut margins = part | range.first_margin;
-    while key <= last {
-        if key == last {
-            margins |= range.last_margin;
+        let (row, outer) = (self.ranges[0], &self.ranges[1..self.split_axes.max(1)]);
+        let mut indices = [0; MAX_RANK];
+        let mut start = self.key;
+        let mut margins = outer
+            .iter()
+            .fold(self.margins, |all, range| all | range.first_margin);
+        'rows: loop {
+            let (mut key, mut part) = (start, margins | row.first_margin);
+            for left in (0..row.tiles.max(1)).rev() {
+                visit(
+                    key,
+                    Part(if left == 0 {
+                        part | row.last_margin
+                    } else {
+                        part
+                    }),
+                );
+                (key, part) = (key + row.step, margins);
+            }
+            for (range, index) in outer.iter().zip(&mut indices) {
+                *index += 1;
+                if *index < range.tiles {
+                    start += range.step;
+                    margins &= !range.first_margin;
+                    if *index + 1 == range.tiles {
+                        margins |= range.last_margin;
+                    }
+                    continue 'rows;
+                }
+                start -= range.step * (std::mem::take(index) - 1) as u64;
+                margins = margins & !range.last_margin | range.first_margin;
+            }
+            return;
         }
-        if inner.is_empty() {
-            visit(key, Part(margins));
-        } else {
-            walk(inner, bits, key, margins, visit);
-        }
-        (key, margins) = (key + 1, part);
     }
 }

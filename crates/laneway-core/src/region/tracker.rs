@@ -1,10 +1,10 @@
 //! Infers edges from the accesses to one buffer, and chooses the layout of its users.
 
-use super::fallback::{FEWEST_BETWEEN_SWEEPS, Fallback};
+use super::fallback::Fallback;
 use super::list::AccessList;
 use super::node::{Edge, Mode, Node, Nodes};
 use super::partition::Partition;
-use super::span::Span;
+use super::span::{MAX_RANK, Region, Span, contains, intersect, overlap, widen};
 use super::survey::Survey;
 use super::tiling::Tiling;
 
@@ -16,8 +16,11 @@ enum Layout {
     Regular,
     /// In the partition.
     Partition,
+    /// In the partition as far as they are inside `written`, which holds every write. Reads that
+    /// reach outside are also in the list. So a halo does not pay for tiles that nothing writes.
+    Clipped { written: Box<[Span]> },
     /// In the list, since all are readers and only writes show which tiling is right.
-    Readers { sweep_at: usize },
+    Readers,
     /// In indexes of boxes.
     Fallback(Box<Fallback>),
 }
@@ -38,7 +41,7 @@ enum Layout {
 pub struct Tracker {
     partition: Partition,
     layout: Layout,
-    /// The users in the layout `Readers`, and on their way from one layout to another.
+    /// The users in the layouts `Clipped` and `Readers`, and on their way from one layout to another.
     list: AccessList,
     survey: Option<Box<Survey>>,
 }
@@ -68,21 +71,20 @@ impl Tracker {
         nodes: &mut impl Nodes,
         edges: &mut Vec<Edge>,
     ) {
-        loop {
-            match &mut self.layout {
-                Layout::Regular | Layout::Partition => {
-                    if self.partition.conflicts(region, mode, nodes, edges) {
-                        return;
-                    }
-                    self.partition.list_users(&mut self.list, nodes);
-                }
-                Layout::Readers { .. } if mode == Mode::Read => return,
-                Layout::Readers { .. } => {}
-                Layout::Fallback(fallback) => {
-                    return fallback.conflicts(region, mode, nodes, edges);
-                }
+        let mut clipped = [Span::ALL; MAX_RANK];
+        let answered = match &mut self.layout {
+            Layout::Fallback(fallback) => return fallback.conflicts(region, mode, nodes, edges),
+            Layout::Readers => mode == Mode::Read,
+            Layout::Clipped { written } if mode == Mode::Read => {
+                overlap(region, written, &mut clipped)
+                    .is_none_or(|region| self.partition.conflicts(region, mode, nodes, edges))
             }
-            self.move_list_to_fallback(Node::NONE);
+            Layout::Clipped { written } if !contains(written, region) => false,
+            _ => self.partition.conflicts(region, mode, nodes, edges),
+        };
+        if !answered {
+            self.fall_back(Node::NONE, nodes)
+                .conflicts(region, mode, nodes, edges);
         }
     }
 
@@ -118,14 +120,11 @@ impl Tracker {
     /// Whether every user is done, or is a reader that has ended in any way, so that
     /// [`clear`](Self::clear) would lose nothing.
     pub fn is_idle(&mut self, nodes: &impl Nodes) -> bool {
-        match &mut self.layout {
-            Layout::Regular | Layout::Partition => self.partition.is_idle(nodes),
-            Layout::Readers { .. } => {
-                self.list.retain(|reader| reader.matters(false, nodes));
-                self.list.len() == 0
-            }
-            Layout::Fallback(fallback) => fallback.is_idle(nodes),
+        if let Layout::Fallback(fallback) = &mut self.layout {
+            return fallback.is_idle(nodes);
         }
+        self.list.sweep_readers(nodes);
+        self.list.len() == 0 && self.partition.is_idle(nodes)
     }
 
     #[inline(never)]
@@ -137,72 +136,140 @@ impl Tracker {
         nodes: &mut impl Nodes,
         edges: &mut Vec<Edge>,
     ) {
+        let may_be_in_tile = match &self.layout {
+            Layout::Regular | Layout::Partition => true,
+            Layout::Clipped { written } => contains(written, region),
+            Layout::Readers if mode == Mode::Read => {
+                return self.list.push_reader(task, region, nodes);
+            }
+            _ => false,
+        };
+        if !may_be_in_tile
+            || !self
+                .partition
+                .record_in_tile(task, region, mode, nodes, edges)
+        {
+            self.record_anywhere(task, region, mode, nodes, edges);
+        }
+    }
+
+    #[inline(never)]
+    fn record_anywhere(
+        &mut self,
+        task: Node,
+        region: &[Span],
+        mode: Mode,
+        nodes: &mut impl Nodes,
+        edges: &mut Vec<Edge>,
+    ) {
         if let Layout::Regular = self.layout {
-            self.choose_first_layout(region, nodes);
+            self.choose_first_layout(region, mode, nodes);
         }
         if mode != Mode::Read {
-            self.review_layout(task, region, nodes);
+            self.make_room_for_write(task, region, nodes);
+            self.review_tiling(task, region, nodes);
         }
-        loop {
-            match &mut self.layout {
-                Layout::Regular | Layout::Partition => {
-                    if self.partition.record(task, region, mode, nodes, edges) {
-                        return;
-                    }
-                    self.partition.list_users(&mut self.list, nodes);
-                    self.move_list_to_fallback(task);
+        let recorded = match &mut self.layout {
+            Layout::Fallback(fallback) => return fallback.record(task, region, mode, nodes, edges),
+            Layout::Readers => return self.list.push_reader(task, region, nodes),
+            Layout::Clipped { written } if !contains(written, region) => {
+                let recorded = overlap(region, written, &mut [Span::ALL; MAX_RANK])
+                    .is_none_or(|region| self.partition.record(task, region, mode, nodes, edges));
+                if recorded {
+                    self.list.push_reader(task, region, nodes);
                 }
-                Layout::Readers { sweep_at } => {
-                    if self.list.len() >= *sweep_at {
-                        self.list.retain(|reader| reader.matters(false, nodes));
-                        *sweep_at = 2 * self.list.len() + FEWEST_BETWEEN_SWEEPS;
-                    }
-                    return self.list.push(task, region, mode);
-                }
-                Layout::Fallback(fallback) => {
-                    return fallback.record(task, region, mode, nodes, edges);
-                }
+                recorded
             }
+            _ => self.partition.record(task, region, mode, nodes, edges),
+        };
+        if !recorded {
+            self.fall_back(task, nodes)
+                .record(task, region, mode, nodes, edges);
         }
     }
 
     /// Takes the first access for a tile. If another disagrees before there is a writer, leaves the
     /// choice of the tiling to the first writer.
     #[cold]
-    fn choose_first_layout(&mut self, region: &[Span], nodes: &impl Nodes) {
+    fn choose_first_layout(&mut self, region: &[Span], mode: Mode, nodes: &impl Nodes) {
         if self.partition.accesses() == 1
             && let Some(tiling) = Tiling::with_tile(region)
         {
             return self.partition.start(tiling);
         }
-        let mut is_written = false;
-        self.partition
-            .for_each_user(|_, mode| is_written |= mode != Mode::Read);
-        if is_written {
-            self.layout = Layout::Partition;
+        match self.partition.written() {
+            Some(written) if mode == Mode::Read => self.clip_to(&bounded_by_halo(written, region)),
+            Some(_) => self.layout = Layout::Partition,
+            None => {
+                self.partition.list_users(&mut self.list, nodes);
+                self.partition.stop();
+                self.layout = Layout::Readers;
+            }
+        }
+    }
+
+    /// Moves the listed readers into the partition, as far as a write of `region` may meet them.
+    #[inline]
+    fn make_room_for_write(&mut self, task: Node, region: &[Span], nodes: &impl Nodes) {
+        let (tiling, old, mut new) = match &self.layout {
+            Layout::Readers => {
+                let halo = self.list.iter().next().map_or(region, |(_, halo, _)| halo);
+                (
+                    Tiling::with_tile(region),
+                    None,
+                    bounded_by_halo(region.into(), halo),
+                )
+            }
+            Layout::Clipped { written } if !contains(written, region) => (
+                Some(*self.partition.tiling()),
+                Some(written),
+                Region::from_slice(written),
+            ),
+            _ => return,
+        };
+        widen(&mut new, region);
+        let (mut uncovered, mut buffer) = (AccessList::default(), [Span::ALL; MAX_RANK]);
+        for (reader, read, mode) in self.list.iter() {
+            match (overlap(read, &new, &mut buffer), old) {
+                (Some(read), Some(old)) if read.iter().zip(old).all(|(a, b)| a.overlaps(b)) => {
+                    intersect(read, old, |outside| uncovered.push(reader, outside, mode));
+                }
+                (Some(read), _) => uncovered.push(reader, read, mode),
+                (None, _) => {}
+            }
+        }
+        let accesses = self.partition.size();
+        let Some(tiling) =
+            tiling.filter(|tiling| Partition::can_hold(tiling, &uncovered, accesses))
+        else {
+            self.fall_back(task, nodes);
+            return;
+        };
+        self.partition.start(tiling);
+        self.partition.insert(&uncovered, nodes);
+        self.clip_to(&new);
+    }
+
+    fn clip_to(&mut self, written: &[Span]) {
+        let is_bounded = written.iter().any(|&span| span != Span::ALL);
+        self.partition.allow_quick_path(!is_bounded);
+        if is_bounded {
+            self.layout = Layout::Clipped {
+                written: written.into(),
+            };
         } else {
-            self.partition.list_users(&mut self.list, nodes);
-            self.partition.stop();
-            self.layout = Layout::Readers { sweep_at: 0 };
+            self.layout = Layout::Partition;
+            self.list.clear();
         }
     }
 
     /// Changes to a better tiling, if a write of `region` shows one.
-    #[inline(never)]
-    fn review_layout(&mut self, task: Node, region: &[Span], nodes: &impl Nodes) {
+    #[inline]
+    fn review_tiling(&mut self, task: Node, region: &[Span], nodes: &impl Nodes) {
         let fallback = match &mut self.layout {
             Layout::Regular => return,
-            Layout::Readers { .. } => {
-                match Tiling::with_tile(region) {
-                    Some(tiling) if Partition::can_hold(&tiling, &self.list, 0) => {
-                        self.move_list_to_partition(tiling, nodes)
-                    }
-                    _ => self.move_list_to_fallback(task),
-                }
-                return;
-            }
-            Layout::Partition => None,
             Layout::Fallback(fallback) => Some(fallback),
+            _ => None,
         };
         let (survey, accesses) = (
             self.survey.get_or_insert_default(),
@@ -211,9 +278,10 @@ impl Tracker {
         let Some(writes) = survey.observe(region, accesses) else {
             return;
         };
+        let listed = self.list.len();
         let size = fallback
             .as_ref()
-            .map_or(self.partition.size(), |fallback| fallback.size());
+            .map_or(self.partition.size() + listed, |fallback| fallback.size());
         let Some(tiling) = survey
             .propose(accesses, size)
             .filter(|tiling| tiling != self.partition.tiling())
@@ -228,13 +296,9 @@ impl Tracker {
         } else {
             self.partition.list_users(&mut self.list, nodes);
         }
-        if is_current && Partition::can_hold(&tiling, &self.list, writes) {
-            self.move_list_to_partition(tiling, nodes);
+        if !is_current || !Partition::can_hold(&tiling, &self.list, writes) {
+            return self.list.truncate(listed);
         }
-        self.list.clear();
-    }
-
-    fn move_list_to_partition(&mut self, tiling: Tiling, nodes: &impl Nodes) {
         self.partition.clear();
         self.partition.start(tiling);
         self.partition.insert(&self.list, nodes);
@@ -242,15 +306,20 @@ impl Tracker {
         self.layout = Layout::Partition;
     }
 
+    /// Moves the users out of the list and the partition, while `task` is being recorded.
     #[cold]
-    fn move_list_to_fallback(&mut self, task: Node) {
-        let mut fallback = Box::<Fallback>::default();
+    fn fall_back(&mut self, task: Node, nodes: &impl Nodes) -> &mut Fallback {
+        self.partition.list_users(&mut self.list, nodes);
+        self.partition.stop();
+        self.layout = Layout::Fallback(Box::default());
+        let Layout::Fallback(fallback) = &mut self.layout else {
+            unreachable!()
+        };
         for (user, region, mode) in self.list.iter() {
             fallback.insert(task, user, region, mode);
         }
         self.list.clear();
-        self.partition.stop();
-        self.layout = Layout::Fallback(fallback);
+        fallback
     }
 
     /// The name of the layout, and about how many entries it has room for.
@@ -260,8 +329,19 @@ impl Tracker {
         self.partition.for_each_user(|_, _| entries += 1);
         match &mut self.layout {
             Layout::Regular | Layout::Partition => ("partition", entries),
-            Layout::Readers { .. } => ("readers", entries),
+            Layout::Clipped { .. } => ("clipped", entries),
+            Layout::Readers => ("readers", entries),
             Layout::Fallback(fallback) => ("fallback", entries + fallback.footprint()),
         }
     }
+}
+
+/// Makes `written` unbounded, but along the axes on which `halo` reaches past both of its ends.
+fn bounded_by_halo(mut written: Region, halo: &[Span]) -> Region {
+    for (span, halo) in written.iter_mut().zip(halo) {
+        if span.start <= halo.start || halo.end <= span.end {
+            *span = Span::ALL;
+        }
+    }
+    written
 }

@@ -171,7 +171,7 @@ struct Phase {
 
 impl Phase {
     fn new(shape: &[usize], modes: &[Mode], rng: &mut Rng) -> Self {
-        let (kind, mode) = (rng.u8(..7), modes[rng.usize(..modes.len())]);
+        let (kind, mode) = (rng.u8(..9), modes[rng.usize(..modes.len())]);
         Self {
             kinds: [kind, if rng.bool() { kind } else { rng.u8(..7) }],
             modes: if rng.bool() {
@@ -185,28 +185,34 @@ impl Phase {
         }
     }
 
-    fn access(&mut self, shape: &[usize], origin: usize, rng: &mut Rng) -> (Vec<Span>, Mode) {
+    fn access(&mut self, shape: &[usize], rng: &mut Rng) -> (Vec<Span>, Mode) {
         let kind = self.kinds[rng.usize(..2)];
         let mut region = random_box(shape, if kind == 0 { 3 } else { 40 }, rng);
+        let mut mode = self.modes[rng.usize(..3)];
+        // A stencil reads halos, and writes tiles that stop short of the ends of one axis.
+        let halo = usize::from(kind == 4 || (kind > 6 && rng.bool()));
+        if kind > 6 && halo == 1 {
+            mode = Mode::Read;
+        }
         self.next_slice += 1;
         for (axis, span) in region.iter_mut().enumerate() {
             let (size, length) = (self.tile[axis].len(), shape[axis]);
             let end = span.start + size - (span.start + self.tile[axis].start) % size;
             let (start, end) = match kind {
                 0 | 1 => (span.start, span.end),
-                2 | 3 => (end.saturating_sub(size), end),
-                4 => (end.saturating_sub(size + 1), end + 1),
+                7 | 8 if axis == self.axis && length > 2 => (1 - halo, length - 1 + halo),
+                2..=4 | 7 | 8 => (end.saturating_sub(size + halo), end + halo),
                 5 if axis == self.axis => (self.next_slice % length, self.next_slice % length + 1),
                 _ => (0, length),
             };
-            *span = Span::new(origin + start, origin + end.min(length));
+            *span = Span::new(start, end.min(length));
         }
-        (region, self.modes[rng.usize(..3)])
+        (region, mode)
     }
 }
 
-/// Runs one program, notes the changes of layout, and returns the number of join nodes.
-fn run(seed: u64, tracker: &mut Tracker, changes: &mut BTreeSet<[&str; 2]>) -> usize {
+/// Runs one program, removes its changes of layout from `unseen`, and returns the number of join nodes.
+fn run(seed: u64, tracker: &mut Tracker, unseen: &mut BTreeSet<[&str; 2]>) -> usize {
     let rng = &mut Rng::with_seed(seed);
     let shapes: [&[usize]; 8] = [
         &[],
@@ -219,10 +225,16 @@ fn run(seed: u64, tracker: &mut Tracker, changes: &mut BTreeSet<[&str; 2]>) -> u
         &[2, 3, 1, 2, 2, 2],
     ];
     let shape = shapes[rng.usize(..shapes.len())];
+    // The tracker sees each element as a block, which may be too large or too far out for a tile.
+    let scale = [1, 1, 1, 3, 24, 12_345, 1 << 24][rng.usize(..7)];
     let origin = if rng.u8(..8) == 0 {
-        isize::MAX as usize - 60
+        isize::MAX as usize - 60 * scale
     } else {
         rng.usize(..3)
+    };
+    let scaled = |region: &[Span]| -> Vec<Span> {
+        let span = |span: &Span| Span::new(origin + span.start * scale, origin + span.end * scale);
+        region.iter().map(span).collect()
     };
     let modes = &MODES[..[3, 4, 6, 6][rng.usize(..4)]];
     let (ends_per_task, phase_length) = (rng.usize(..3) * 2, rng.usize(4..50));
@@ -244,15 +256,15 @@ fn run(seed: u64, tracker: &mut Tracker, changes: &mut BTreeSet<[&str; 2]>) -> u
         store.recording = Some(index);
         store.stale = rng.bool().then(|| rng.u32(..4));
         for access in 0..[1, 1, 1, 2, 5][rng.usize(..5)] {
-            let (region, mut mode) = phase.access(shape, origin, rng);
+            let (region, mut mode) = phase.access(shape, rng);
             if access > 0 && rng.u8(..4) == 0 {
                 mode = modes[rng.usize(..modes.len())];
             }
             writers |= if mode == Mode::Read { 0 } else { bit };
             expected.add(oracle.access(bit, &region, mode), true);
             let before = tracker.footprint().0;
-            tracker.record(node(index), &region, mode, &mut store, &mut edges);
-            changes.insert([before, tracker.footprint().0]);
+            tracker.record(node(index), &scaled(&region), mode, &mut store, &mut edges);
+            unseen.remove(&[before, tracker.footprint().0]);
         }
         let mut found = store.ancestors(&std::mem::take(&mut edges));
         found.add(store.nodes[index], true);
@@ -271,8 +283,8 @@ fn run(seed: u64, tracker: &mut Tracker, changes: &mut BTreeSet<[&str; 2]>) -> u
             }
         }
         if rng.u8(..16) == 0 {
-            let (region, mode) = (phase.access(shape, origin, rng).0, MODES[rng.usize(..6)]);
-            tracker.conflicts(&region, mode, &mut store, &mut edges);
+            let (region, mode) = (phase.access(shape, rng).0, MODES[rng.usize(..6)]);
+            tracker.conflicts(&scaled(&region), mode, &mut store, &mut edges);
             let found = store.ancestors(&std::mem::take(&mut edges));
             let expected = oracle.access(0, &region, mode);
             assert_eq!(
@@ -305,22 +317,23 @@ fn run(seed: u64, tracker: &mut Tracker, changes: &mut BTreeSet<[&str; 2]>) -> u
 
 #[test]
 fn edges_and_failures_are_exactly_those_of_the_rules() {
-    let programs = if cfg!(debug_assertions) { 600 } else { 20_000 };
-    let (mut tracker, mut changes) = (Tracker::default(), BTreeSet::new());
-    let joins: usize = (0..programs)
-        .map(|seed| run(seed, &mut tracker, &mut changes))
-        .sum();
-    assert!(joins > programs as usize);
-    for change in [
+    let mut unseen = BTreeSet::from([
         ["partition", "readers"],
+        ["partition", "clipped"],
         ["partition", "fallback"],
         ["readers", "partition"],
+        ["readers", "clipped"],
         ["readers", "fallback"],
+        ["clipped", "partition"],
+        ["clipped", "fallback"],
         ["fallback", "partition"],
-    ] {
-        assert!(
-            changes.contains(&change),
-            "no program made the change {change:?}"
-        );
+    ]);
+    let fewest = if cfg!(debug_assertions) { 500 } else { 5000 };
+    let (mut tracker, mut seed, mut joins) = (Tracker::default(), 0, 0);
+    while seed < fewest || !unseen.is_empty() {
+        assert!(seed < 5000, "no program made the changes {unseen:?}");
+        joins += run(seed, &mut tracker, &mut unseen);
+        seed += 1;
     }
+    assert!(joins > seed as usize);
 }
