@@ -11,6 +11,10 @@ const LONG_ROUND: usize = 1024;
 /// The share, as one in this many, at which writes of one kind are taken to be the pattern.
 const SIGNIFICANT: usize = 4;
 
+/// The most entries that a change of tiling moves for each write of the round. A layout that only
+/// grows must qualify: two rounds of writes, in several tiles each, in a table that is half full.
+const MOVED_PER_WRITE: usize = 32;
+
 /// Watches writes in rounds, and proposes a tiling at the end of each.
 pub(super) struct Survey {
     round: usize,
@@ -73,15 +77,17 @@ impl Survey {
             },
         );
         let weight = last.writes * SIGNIFICANT;
-        if (weight as u64) < accesses.saturating_sub(last.began) || weight < size {
+        if (weight as u64) < accesses.saturating_sub(last.began)
+            || last.writes * MOVED_PER_WRITE < size
+        {
             return None;
         }
         if last.lead * SIGNIFICANT < last.writes {
-            // Irregular boxes get tiles of about twice their size, so that each touches few tiles
+            // Irregular boxes get tiles of a few times their size, so that each touches few tiles
             // and each tile holds few boxes. A power of two stays the same from round to round.
             for (span, total) in last.leader.iter_mut().zip(last.total_lengths) {
                 let mean = total / last.writes;
-                *span = Span::new(0, (mean + mean / 2).checked_next_power_of_two()?);
+                *span = Span::new(0, mean.saturating_mul(3).checked_next_power_of_two()?);
             }
         }
         Tiling::with_tile(&last.leader)
