@@ -3,8 +3,8 @@
 //! A region is a `&[Span]` with up to [`MAX_RANK`] axes, none of them empty. A region with no axes
 //! is a whole value.
 //!
-//! A [`Tracker`] keeps the users of a buffer in one of three kinds of layout, and moves them when another
-//! layout suits the accesses better. All three give the same order and the same failures.
+//! A [`Tracker`] keeps the users of a buffer in one of three kinds of layout, and moves them when
+//! another layout suits the accesses better. All three give the same order and the same failures.
 //!
 //! | Layout | Suits | Modules |
 //! |---|---|---|

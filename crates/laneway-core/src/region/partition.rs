@@ -273,7 +273,8 @@ impl Partition {
         self.table.iter_mut().all(|(_, tile)| tile.try_empty(nodes))
     }
 
-    /// Forgets all users. Keeps the tiling with a small table, for the next stream of the same kind.
+    /// Forgets all users. Keeps the tiling with a small table, for the next stream of the same
+    /// kind.
     #[inline]
     pub fn clear(&mut self) {
         if self.table.slots() > KEPT_SLOTS {

@@ -138,8 +138,8 @@ impl Table {
     }
 }
 
-/// The multiplier of a hash of `bits` bits. Consecutive keys get consecutive homes, which is kind to
-/// the cache, and the two irrational terms scatter everything else.
+/// The multiplier of a hash of `bits` bits. Consecutive keys get consecutive homes, which is kind
+/// to the cache, and the two irrational terms scatter everything else.
 fn multiplier(bits: u32) -> u64 {
     const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
     // Only the low bits act on the row in a matrix's key.

@@ -304,7 +304,8 @@ fn pop_ended(users: &mut Vec<User>, are_writers: bool, nodes: &impl Nodes) -> bo
     true
 }
 
-/// Adds a user. A full list is swept before it grows, which keeps it in proportion to its live users.
+/// Adds a user. A full list is swept before it grows, which keeps it in proportion to its live
+/// users.
 #[inline(always)]
 fn push(users: &mut Vec<User>, user: User, are_writers: bool, nodes: &impl Nodes) {
     #[inline(never)]

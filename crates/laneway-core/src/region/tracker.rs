@@ -41,7 +41,8 @@ enum Layout {
 pub struct Tracker {
     partition: Partition,
     layout: Layout,
-    /// The users in the layouts `Clipped` and `Readers`, and on their way from one layout to another.
+    /// The users in the layouts `Clipped` and `Readers`, and on their way from one layout to
+    /// another.
     list: AccessList,
     survey: Option<Box<Survey>>,
 }

@@ -1,8 +1,8 @@
 //! A crit-bit tree of boxes, over the interleaved bits of their first and last indices.
 //!
 //! Boxes of like place and shape share a subtree, whatever the order in which they came, and the
-//! tree needs no balancing. A branch knows when all of its boxes overlap a region, so for boxes that
-//! belong to nodes it can answer with one join node, which it keeps for the next such search.
+//! tree needs no balancing. A branch knows when all of its boxes overlap a region, so for boxes
+//! that belong to nodes it can answer with one join node, which it keeps for the next such search.
 
 use smallvec::SmallVec;
 
@@ -339,8 +339,8 @@ impl<const N: usize> Tree<Node, N> {
         }
     }
 
-    /// Appends fewer than [`JOIN_AT`] edges that stand for a subtree. Returns whether any of them is
-    /// from the summary of a branch.
+    /// Appends fewer than [`JOIN_AT`] edges that stand for a subtree. Returns whether any of them
+    /// is from the summary of a branch.
     fn summarise(
         &mut self,
         at: usize,
