@@ -7,9 +7,7 @@ use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::traits::RealField;
 use faer::{Accum, MatMut, MatRef, Par};
-use ndarray::{ArrayView2, ArrayViewMut2, s};
-
-use super::{Element, axpy};
+use ndarray::{ArrayView2, ArrayViewMut2};
 
 /// The part of a product that is wanted.
 #[derive(Clone, Copy, Debug)]
@@ -40,26 +38,6 @@ pub fn multiply<T: RealField>(
             alpha,
             Par::Seq,
         ),
-    }
-}
-
-pub fn multiply_integers<T: Element>(
-    a: ArrayView2<T>,
-    b: ArrayView2<T>,
-    mut c: ArrayViewMut2<T>,
-    alpha: T,
-    part: Part,
-) {
-    // With contiguous rows the inner loop is vectorised.
-    let b = b.as_standard_layout();
-    for (i, mut row) in c.rows_mut().into_iter().enumerate() {
-        let columns = match part {
-            Part::All => s![..],
-            Part::Lower => s![..=i],
-        };
-        for (&a, b) in a.row(i).iter().zip(b.rows()) {
-            axpy(b.slice(columns), row.slice_mut(columns), alpha.times(a));
-        }
     }
 }
 

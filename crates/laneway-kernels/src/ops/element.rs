@@ -5,7 +5,7 @@
 
 use std::fmt::Debug;
 
-use ndarray::{ArrayView2, ArrayViewMut2, NdFloat};
+use ndarray::{ArrayView2, ArrayViewMut2, NdFloat, s};
 
 use super::dense::{self, Part};
 
@@ -90,7 +90,7 @@ macro_rules! integer {
             }
 
             fn multiply(a: ArrayView2<Self>, b: ArrayView2<Self>, c: ArrayViewMut2<Self>, alpha: Self, part: Part) {
-                dense::multiply_integers(a, b, c, alpha, part);
+                multiply_integers(a, b, c, alpha, part);
             }
         }
     )*};
@@ -98,3 +98,25 @@ macro_rules! integer {
 
 real!(f32, f64);
 integer!(i32, u32);
+
+fn multiply_integers<T: Element>(
+    a: ArrayView2<T>,
+    b: ArrayView2<T>,
+    mut c: ArrayViewMut2<T>,
+    alpha: T,
+    part: Part,
+) {
+    // With contiguous rows the inner loop is vectorised.
+    let b = b.as_standard_layout();
+    for (i, mut row) in c.rows_mut().into_iter().enumerate() {
+        let columns = match part {
+            Part::All => s![..],
+            Part::Lower => s![..=i],
+        };
+        for (&a, b) in a.row(i).iter().zip(b.rows()) {
+            let scale = alpha.times(a);
+            row.slice_mut(columns)
+                .zip_mut_with(&b.slice(columns), |c, &b| *c = c.plus(scale.times(b)));
+        }
+    }
+}
