@@ -14,7 +14,7 @@ usage: traces [SECTION]... [--scale X] [--rounds N]
 
   python    a report against Python's json module loading the Chrome export
   growth    a report's time and memory at 1 and 10 million tasks
-  regions   deriving edges from 1,000 to 100,000 unaligned regions";
+  regions   deriving edges from 1,000 to 100,000 unaligned, crossing or haloed regions";
 
 type Section = fn(&Options) -> Result<()>;
 

@@ -107,6 +107,10 @@ impl<T: Copy> Groups<T> {
         &self.items
     }
 
+    pub fn keys(&self) -> usize {
+        self.starts.len() - 1
+    }
+
     /// Adds empty groups until there are `keys`.
     pub fn extend_keys(&mut self, keys: usize) {
         self.starts.resize(keys + 1, self.items.len() as u32);

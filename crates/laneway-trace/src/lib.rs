@@ -43,6 +43,10 @@ mod time;
 mod trace;
 #[cfg(feature = "viewer")]
 pub mod viewer;
+mod work;
+
+#[cfg(test)]
+mod tests;
 
 pub use analysis::Analysis;
 pub use answers::Report;

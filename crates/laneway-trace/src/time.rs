@@ -150,3 +150,18 @@ impl TickScale {
         self.origin_ns.saturating_add(ns as i64)
     }
 }
+
+/// The length of the union of intervals that come in the order of their starts.
+pub(crate) fn covered(intervals: impl Iterator<Item = (Nanos, Nanos)>) -> Nanos {
+    let (mut total, mut reached) = (Nanos::ZERO, Nanos::ZERO);
+    for (start, end) in intervals {
+        total += end - start.max(reached);
+        reached = reached.max(end);
+    }
+    total
+}
+
+/// The latest of some times, or zero if there are none.
+pub(crate) fn latest(times: &[Nanos]) -> Nanos {
+    times.iter().copied().max().unwrap_or_default()
+}

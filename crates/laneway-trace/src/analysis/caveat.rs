@@ -52,13 +52,13 @@ impl Analysis<'_> {
                 .into_iter()
                 .filter_map(|kind| self.records_lost(kind)),
         );
-        let unlogged = self.times.len() > self.survey.tasks.len();
+        let unlogged = self.times.len() > self.scan.tasks.len();
         if !self.has_dependencies() {
             caveats.push(Caveat::NoDependencies);
-        } else if trace.data().dependencies_dropped() > 0 || self.survey.malformed || unlogged {
+        } else if trace.data().dependencies_dropped() > 0 || self.scan.malformed || unlogged {
             caveats.push(Caveat::DependenciesLost);
         }
-        caveats.extend(self.edges.truncated.then_some(Caveat::TooManyEdges));
+        caveats.extend(self.graph.truncated.then_some(Caveat::TooManyEdges));
         caveats.extend(self.order().has_cycle.then_some(Caveat::Cycle));
         for lane in trace.lanes().filter(|lane| lane.source != TimeSource::Core) {
             let caveat = Caveat::IndirectTimes(lane.source);

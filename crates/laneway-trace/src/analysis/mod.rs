@@ -1,20 +1,29 @@
 //! A trace with its records joined: tasks, their spans on the lanes, and the edges between them.
 //!
-//! [`Trace::analyze`] does the joining, in time and memory linear in the trace. The methods of
+//! [`Trace::analyze`] does the joining, in time and memory nearly linear in the trace. The methods of
 //! [`Analysis`] then give the [answers](crate::answers).
 
+mod build;
 mod caveat;
-mod join;
+mod classify;
+mod edges;
 mod lane;
+mod measures;
+mod order;
 mod passes;
 mod shape;
 mod task;
+mod task_name;
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
 pub use caveat::Caveat;
+use edges::EdgeLists;
 pub use lane::{Dispatch, LaneTimeline, PhaseSpan, Span};
+use measures::Measures;
+pub(crate) use measures::{Holder, LONG_GAP, LowerBound};
+use order::Order;
 #[cfg(feature = "export")]
 pub(crate) use passes::Pass;
 use passes::Passes;
@@ -25,9 +34,8 @@ pub(crate) use shape::{LEAST_SHARE, Shape};
 pub(crate) use task::TaskTimes;
 pub use task::{Outcome, Task};
 
-use crate::answers::Derived;
 pub use crate::dependencies::{Access, Edge, EdgeKind, Region};
-use crate::dependencies::{Edges, Survey};
+use crate::dependencies::{Graph, LogScan, Tuning};
 use crate::index::{DenseIndex, Groups};
 use crate::time::Stamp;
 use crate::{Nanos, Trace};
@@ -51,9 +59,9 @@ pub struct Analysis<'t> {
     /// Ascending.
     cancelled: Vec<u32>,
 
-    pub(crate) survey: Survey<'t>,
-    pub(crate) edges: Edges,
-    /// When each of the survey's waits ended.
+    pub(crate) scan: LogScan<'t>,
+    pub(crate) graph: Graph,
+    /// When each of the log's waits for data ended.
     pub(crate) wait_ends: Vec<Nanos>,
     /// When the orchestrator waited for room, in order.
     pub(crate) room_waits: Vec<(Nanos, Nanos)>,
@@ -61,16 +69,16 @@ pub struct Analysis<'t> {
 
     /// For each task, the lane and position of each of its spans.
     spans_of: OnceLock<Groups<(u32, u32)>>,
-    /// For each task, the positions of the edges that leave it.
-    edges_from: OnceLock<Groups<u32>>,
+    edge_lists: EdgeLists,
+    order: OnceLock<Order>,
     passes: OnceLock<Passes>,
-    pub(crate) derived: Derived,
+    measures: Measures,
 }
 
 impl Trace {
     /// Joins the records and derives the edges.
     pub fn analyze(&self) -> Analysis<'_> {
-        join::join(self)
+        Analysis::new(self, Tuning::default())
     }
 }
 
@@ -111,11 +119,6 @@ impl<'t> Analysis<'t> {
         self.token_index.get(token).map(|index| self.task(index))
     }
 
-    /// Every edge, ordered by consumer and then by producer.
-    pub fn edges(&self) -> &[Edge] {
-        self.edges.into.all()
-    }
-
     /// Whether dependencies were captured, so that a lack of edges means something.
     pub fn has_dependencies(&self) -> bool {
         self.trace.run_info().dependencies || !self.trace.data().dependency_log().is_empty()
@@ -137,14 +140,14 @@ impl<'t> Analysis<'t> {
 
     /// A tensor's name, or `tensor ID` if it has none.
     pub fn tensor_name(&self, id: u32) -> Cow<'_, str> {
-        self.survey
+        self.scan
             .tensor_name(id)
             .map_or_else(|| format!("tensor {id}").into(), Cow::from)
     }
 
     /// A tensor's shape, if the log declares it.
     pub fn tensor_shape(&self, id: u32) -> Option<&[u64]> {
-        self.survey.tensor_shape(id)
+        self.scan.tensor_shape(id)
     }
 
     fn spans_of(&self, task: u32) -> &[(u32, u32)] {
@@ -165,16 +168,6 @@ impl<'t> Analysis<'t> {
         let lane = &self.lanes[lane as usize];
         (lane, &lane.spans[place as usize])
     }
-
-    fn edges_from(&self, task: u32) -> &[u32] {
-        let groups = self.edges_from.get_or_init(|| {
-            let places = (0..)
-                .zip(self.edges())
-                .map(|(place, edge)| (edge.from, place));
-            Groups::collect(places, self.times.len())
-        });
-        groups.get(task as usize)
-    }
 }
 
 impl std::fmt::Debug for Analysis<'_> {
@@ -182,7 +175,7 @@ impl std::fmt::Debug for Analysis<'_> {
         f.debug_struct("Analysis")
             .field("wall", &self.wall)
             .field("tasks", &self.times.len())
-            .field("edges", &self.edges().len())
+            .field("edges", &self.edge_count())
             .finish_non_exhaustive()
     }
 }

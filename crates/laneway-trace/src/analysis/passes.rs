@@ -1,7 +1,7 @@
 //! Which pass of which subgraph a task belongs to, read from the edges and the runtime's names.
 //!
-//! A use of a subgraph is a *gate* task `NAME`, whose next token is `NAME (end)`. The first tasks of
-//! a pass follow only the gate, or in a repeat, only the `NAME (until)` of the pass before.
+//! A use of a subgraph is a *launch* task `NAME`, whose next token is `NAME (end)`. The first tasks of
+//! a pass follow only the launch, or in a repeat, only the `NAME (until)` of the pass before.
 
 use rustc_hash::FxHashMap;
 
@@ -15,7 +15,7 @@ const NONE: u32 = u32::MAX;
 /// One run through a subgraph's tasks.
 #[derive(Clone, Copy)]
 pub(crate) struct Pass {
-    pub gate: u32,
+    pub launch: u32,
     /// From 1.
     pub number: u32,
     /// Whether the subgraph is one that repeats.
@@ -42,17 +42,17 @@ impl Passes {
             return passes;
         }
         passes.of_task = vec![NONE; analysis.times.len()];
-        // For each gate and each `(until)`, the pass that it began.
+        // For each launch and each `(until)`, the pass that it began.
         let mut begun = FxHashMap::default();
         let tasks = analysis.order().tasks().map(|index| analysis.task(index));
         for task in tasks.filter(|task| task.is_in_subgraph()) {
             let before = analysis.find_task(task.token() - 1);
-            let gate = before.filter(|&gate| is_part_of(task, gate, " (end)"));
-            let producer = task.edges_in().first().map(|edge| analysis.task(edge.from));
-            let Some(peer) = gate.or(producer) else {
+            let launch = before.filter(|&launch| is_part_of(task, launch, " (end)"));
+            let producer = task.producers().next().map(|edge| analysis.task(edge.from));
+            let Some(peer) = launch.or(producer) else {
                 continue;
             };
-            let is_first = gate.is_none() && task.edges_in().len() == 1;
+            let is_first = launch.is_none() && task.producers().len() == 1;
             let place = match is_first.then(|| passes.after(analysis, peer)).flatten() {
                 Some(pass) => *begun.entry(peer.index()).or_insert_with(|| {
                     passes.list.push(pass);
@@ -62,7 +62,7 @@ impl Passes {
             };
             passes.of_task[task.index() as usize] = place;
             if let Some(pass) = passes.list.get_mut(place as usize) {
-                pass.repeats |= is_part_of(task, analysis.task(pass.gate), " (until)");
+                pass.repeats |= is_part_of(task, analysis.task(pass.launch), " (until)");
                 if let Some((start, end)) = task.start().zip(task.end()) {
                     (pass.start, pass.end) = (pass.start.min(start), pass.end.max(end));
                 }
@@ -74,15 +74,15 @@ impl Passes {
         passes
     }
 
-    /// The pass that `task` begins, if it is a gate or a repeat's condition.
+    /// The pass that `task` begins, if it is a launch or a repeat's condition.
     fn after(&self, analysis: &Analysis<'_>, task: Task<'_>) -> Option<Pass> {
         let next = analysis.find_task(task.token().wrapping_add(1));
         if next.is_some_and(|end| is_part_of(end, task, " (end)")) {
             return Some(Pass::new(task.index(), 1));
         }
         let own = self.of(task.index())?;
-        is_part_of(task, analysis.task(own.gate), " (until)")
-            .then(|| Pass::new(own.gate, own.number + 1))
+        is_part_of(task, analysis.task(own.launch), " (until)")
+            .then(|| Pass::new(own.launch, own.number + 1))
     }
 
     pub fn of(&self, task: u32) -> Option<Pass> {
@@ -91,15 +91,15 @@ impl Passes {
     }
 }
 
-fn is_part_of(task: Task<'_>, gate: Task<'_>, suffix: &str) -> bool {
+fn is_part_of(task: Task<'_>, launch: Task<'_>, suffix: &str) -> bool {
     let name = task.kernel_name().strip_suffix(suffix);
-    name.is_some_and(|name| name == gate.kernel_name())
+    name.is_some_and(|name| name == launch.kernel_name())
 }
 
 impl Pass {
-    fn new(gate: u32, number: u32) -> Self {
+    fn new(launch: u32, number: u32) -> Self {
         Self {
-            gate,
+            launch,
             number,
             repeats: false,
             start: Nanos(u64::MAX),
@@ -109,7 +109,7 @@ impl Pass {
 
     /// `cg, pass 3`, or only the name of a subgraph that does not repeat.
     pub fn title(&self, analysis: &Analysis<'_>) -> String {
-        let name = analysis.task(self.gate).kernel_name();
+        let name = analysis.task(self.launch).kernel_name();
         match self.repeats {
             true => format!("{name}, pass {}", self.number),
             false => name.into(),
@@ -124,6 +124,13 @@ impl Analysis<'_> {
 }
 
 impl Task<'_> {
+    /// Inside a subgraph: the task that stands for this use of it, and the number of the pass, from
+    /// 1. Only a repeat has more than one. It needs dependencies.
+    pub fn pass(self) -> Option<(Self, u32)> {
+        let pass = self.analysis.passes().of(self.index())?;
+        Some((self.analysis.task(pass.launch), pass.number))
+    }
+
     /// Whether the workers start it by themselves, so that nobody submits it.
     pub(crate) fn is_in_subgraph(self) -> bool {
         self.ring() == RING && self.submitted().is_none()

@@ -2,15 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Analysis, LaneTimeline, Span, Task};
 use crate::Nanos;
 
 /// A loop is not taken to divide into shorter parts, since a worker takes about this long to join.
 pub(crate) const LEAST_SHARE: Nanos = Nanos(10_000);
-
-/// A worker ends a block between two items, once it is this long and an eighth of the worker's time
-/// in the loop before it.
-const BLOCK_DUE: Nanos = Nanos(250_000);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Shape {
@@ -43,83 +38,10 @@ pub(crate) struct Shapes {
     pub outside_waits: Vec<OutsideWait>,
 }
 
-impl Shapes {
-    pub(super) fn new(analysis: &Analysis<'_>) -> Self {
-        let mut shapes = Self::default();
-        let spans = analysis.lanes().iter().flat_map(LaneTimeline::spans);
-        for span in spans.filter(|span| span.is_elastic() || span.is_resumed()) {
-            let task = analysis.task(span.task);
-            shapes.by_task.entry(span.task).or_insert_with(|| {
-                let work = task.spans().map(|(_, span)| span.duration()).sum();
-                if span.is_elastic() {
-                    let parts = task.blocks_of_loop().into_iter().map(|(_, rigid)| rigid);
-                    let grain = parts.fold(LEAST_SHARE, Nanos::max).min(task.duration());
-                    return Shape::Loop { work, grain };
-                }
-                let mut outside = Nanos::ZERO;
-                for pair in task.polls().windows(2) {
-                    let (start, end) = (pair[0].end, pair[1].start.max(pair[0].end));
-                    outside += end - start;
-                    let task = span.task;
-                    shapes.outside_waits.push(OutsideWait { start, end, task });
-                }
-                Shape::Future { work, outside }
-            });
-        }
-        shapes.outside_waits.sort_by_key(|wait| wait.start);
-        shapes
-    }
-}
-
 impl Shape {
     /// The task's kernel time.
     pub fn work(self) -> Nanos {
         let (Self::Loop { work, .. } | Self::Future { work, .. }) = self;
         work
-    }
-}
-
-impl<'a> Task<'a> {
-    /// Its spans in the order of time.
-    pub(crate) fn polls(self) -> Vec<&'a Span> {
-        let mut polls: Vec<_> = self.spans().map(|(_, span)| span).collect();
-        polls.sort_by_key(|span| span.start);
-        polls
-    }
-
-    /// A loop's blocks in the order of time, each with the part of it that cannot be divided. A
-    /// block that ended later than was due spent the excess on one item, or on one batch of them.
-    pub(crate) fn blocks_of_loop(self) -> Vec<(&'a Span, Nanos)> {
-        let mut spans: Vec<_> = self.spans().collect();
-        spans.sort_by_key(|(lane, span)| (lane.lane().id, span.start));
-        let mut blocks = Vec::with_capacity(spans.len());
-        for share in spans.chunk_by(|a, b| a.0.lane().id == b.0.lane().id) {
-            let began = share[0].1.start;
-            blocks.extend(share.iter().map(|&(_, span)| {
-                let due = BLOCK_DUE.max((span.start - began).per(8));
-                (span, span.duration() - due)
-            }));
-        }
-        blocks.sort_by_key(|(span, _)| span.start);
-        blocks
-    }
-
-    /// How long it waited for outside events.
-    #[inline]
-    pub(crate) fn outside(self) -> Nanos {
-        match self.shape() {
-            Some(Shape::Future { outside, .. }) => outside,
-            _ => Nanos::ZERO,
-        }
-    }
-
-    /// From its start to its end, with unlimited cores.
-    #[inline]
-    pub(crate) fn least_time(self) -> Nanos {
-        match self.shape() {
-            None => self.duration(),
-            Some(Shape::Loop { grain, .. }) => grain,
-            Some(Shape::Future { work, outside }) => work + outside,
-        }
     }
 }

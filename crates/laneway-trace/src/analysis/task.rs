@@ -1,11 +1,9 @@
 //! Everything that a trace knows about one task.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use super::{Access, Analysis, Edge, LaneTimeline, Shape, Span};
+use super::{Access, Analysis, LaneTimeline, Shape, Span};
 use crate::dependencies::Attributes;
-use crate::text::Printable;
 use crate::{CoreType, Nanos};
 
 /// What every task has: its token and the extent of its spans.
@@ -69,7 +67,7 @@ pub enum Outcome<'a> {
 /// One task of an [`Analysis`]. It prints as `task 12 (gemm)`.
 #[derive(Clone, Copy)]
 pub struct Task<'a> {
-    analysis: &'a Analysis<'a>,
+    pub(super) analysis: &'a Analysis<'a>,
     times: &'a TaskTimes,
     index: u32,
 }
@@ -97,13 +95,6 @@ impl<'a> Task<'a> {
     /// The ring, which is the depth of the task's scope in a stream, and 255 inside a subgraph.
     pub fn ring(self) -> u8 {
         (self.token() >> 32) as u8
-    }
-
-    /// Inside a subgraph: the task that stands for this use of it, and the number of the pass, from
-    /// 1. Only a repeat has more than one. It needs dependencies.
-    pub fn pass(self) -> Option<(Self, u32)> {
-        let pass = self.analysis.passes().of(self.index)?;
-        Some((self.analysis.task(pass.gate), pass.number))
     }
 
     /// `None` unless it is a loop, or a future that had to wait.
@@ -150,7 +141,7 @@ impl<'a> Task<'a> {
 
     /// The ids of the kernels in the three slots, with -1 for unused.
     pub fn kernel_ids(self) -> [i32; 3] {
-        if let Some(logged) = self.analysis.survey.tasks.get(self.index as usize) {
+        if let Some(logged) = self.analysis.scan.tasks.get(self.index as usize) {
             return logged.decode(self.analysis.trace.data().dependency_log()).0;
         }
         let mut ids = [-1; 3];
@@ -209,24 +200,10 @@ impl<'a> Task<'a> {
         spans.take(3).filter(move |(_, span)| span.block == block)
     }
 
-    /// The edges from its producers.
-    pub fn edges_in(self) -> &'a [Edge] {
-        self.analysis.edges.into.get(self.index as usize)
-    }
-
-    /// The edges to its consumers.
-    pub fn edges_out(self) -> impl ExactSizeIterator<Item = &'a Edge> {
-        let edges = self.analysis.edges();
-        self.analysis
-            .edges_from(self.index)
-            .iter()
-            .map(move |&place| &edges[place as usize])
-    }
-
     /// The regions that it declared.
     pub fn accesses(self) -> impl Iterator<Item = Access> + use<'a> {
         let log = self.analysis.trace.data().dependency_log();
-        let logged = self.analysis.survey.tasks.get(self.index as usize);
+        let logged = self.analysis.scan.tasks.get(self.index as usize);
         logged.into_iter().flat_map(|logged| logged.decode(log).1)
     }
 
@@ -273,34 +250,10 @@ impl<'a> Task<'a> {
 
     fn attributes(self) -> Attributes {
         self.analysis
-            .survey
+            .scan
             .attributes
             .get(&self.index)
             .copied()
             .unwrap_or_default()
-    }
-}
-
-impl fmt::Display for Task<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "task {} ({}",
-            self.token(),
-            Printable(&self.kernel_names())
-        )?;
-        if let Some(label) = self.label() {
-            write!(f, ", \"{}\"", Printable(label))?;
-        }
-        if let Some(pass) = self.analysis.passes().of(self.index) {
-            write!(f, ", in {}", Printable(&pass.title(self.analysis)))?;
-        }
-        f.write_str(")")
-    }
-}
-
-impl fmt::Debug for Task<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }

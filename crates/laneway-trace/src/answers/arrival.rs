@@ -1,8 +1,7 @@
 //! How long a stream would take with unlimited cores, given when its tasks arrive.
 
-use super::floor::latest;
-use super::overhead::LONG_GAP;
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, LONG_GAP};
+use crate::time::latest;
 use crate::{Mode, Nanos, Phase};
 
 impl Analysis<'_> {
@@ -30,7 +29,7 @@ impl Analysis<'_> {
     /// For each task, when it would end with unlimited cores. They would shorten the orchestrator's
     /// waits for data, and so bring later submissions forward.
     fn ends_as_submitted(&self) -> Vec<Nanos> {
-        let mut waits = self.survey.waits.iter().zip(&self.edges.awaited).peekable();
+        let mut waits = self.scan.waits.iter().zip(&self.graph.awaited).peekable();
         let (mut saved, mut previous) = (Nanos::ZERO, Nanos::ZERO);
         self.earliest_ends_knowing(|task, ready, ends| {
             let Some(submitted) = task.submitted() else {
@@ -39,9 +38,9 @@ impl Analysis<'_> {
             let index = task.index() as usize;
             while let Some((_, awaited)) = waits.next_if(|(wait, _)| wait.after_tasks <= index) {
                 let [mut real, mut ideal] = [previous, previous - saved];
-                for &task in awaited {
-                    real = real.max(self.times[task as usize].end);
-                    ideal = ideal.max(ends[task as usize]);
+                for &node in awaited {
+                    real = real.max(self.times[self.last_to_end().of(node) as usize].end);
+                    ideal = ideal.max(ends.of(node));
                 }
                 (saved, previous) = (real - ideal, real);
             }

@@ -1,7 +1,7 @@
 //! What each core did with its time.
 
-use super::overhead::LONG_GAP;
-use crate::analysis::{Analysis, LaneTimeline};
+use crate::analysis::{Analysis, LONG_GAP, LaneTimeline};
+use crate::time::covered;
 use crate::{CoreType, Lane, Nanos, Phase};
 
 /// How one core spent the run. The four times add up to the wall time.
@@ -89,14 +89,4 @@ impl Analysis<'_> {
             .map(|delay| if delay > longest { typical } else { delay })
             .sum()
     }
-}
-
-/// The length of the union of intervals that come in the order of their starts.
-pub(super) fn covered(intervals: impl Iterator<Item = (Nanos, Nanos)>) -> Nanos {
-    let (mut total, mut reached) = (Nanos::ZERO, Nanos::ZERO);
-    for (start, end) in intervals {
-        total += end - start.max(reached);
-        reached = reached.max(end);
-    }
-    total
 }

@@ -1,8 +1,8 @@
 //! The longest chain of tasks.
 
-use super::floor::latest;
 use crate::Nanos;
 use crate::analysis::{Analysis, Caveat, Task};
+use crate::time::latest;
 
 /// The chain of edges that takes longest, in kernels and in waits for outside events.
 ///
@@ -67,7 +67,7 @@ impl Analysis<'_> {
         Ok(CriticalPath {
             length,
             outside: latest(self.chains()) - length,
-            floor: self.floor().total,
+            floor: self.lower_bound().total,
             tasks,
             kernels,
         })
@@ -82,24 +82,5 @@ impl Analysis<'_> {
             return Ok(latest(self.chains()));
         }
         Ok(self.longest_chain(self.chains()).map(Task::duration).sum())
-    }
-
-    /// For each task, the length of the longest chain that ends with it.
-    pub(super) fn chains(&self) -> &[Nanos] {
-        self.derived.chains.get_or_init(|| {
-            self.earliest_ends(|task, ready| ready + task.duration() + task.outside())
-        })
-    }
-
-    /// The chain that leads to the latest of these [`earliest_ends`](Self::earliest_ends), backwards.
-    pub(super) fn longest_chain(&self, ends: &[Nanos]) -> impl Iterator<Item = Task<'_>> {
-        let length = latest(ends);
-        let last = (0..ends.len()).rfind(|&task| ends[task] == length && self.times[task].ran());
-        std::iter::successors(last.map(|last| self.task(last as u32)), move |task| {
-            let edges = task.edges_in().iter();
-            let producers = (edges.filter(|edge| self.order().keeps(edge))).map(|edge| edge.from);
-            let latest = producers.max_by_key(|&from| ends[from as usize]);
-            latest.map(|from| self.task(from))
-        })
     }
 }

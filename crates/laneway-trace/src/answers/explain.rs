@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::overhead::LONG_GAP;
-use super::turns::Holder;
-use crate::analysis::{Analysis, Caveat, Edge, EdgeKind, Outcome, Region, Shape, Task};
+use crate::analysis::{
+    Analysis, Caveat, Edge, EdgeKind, Holder, LONG_GAP, Outcome, Region, Shape, Task,
+};
 use crate::text::{Printable, Table, counted, paragraph};
 use crate::{AccessMode, Nanos};
 
@@ -41,7 +41,7 @@ impl Cause {
     }
 }
 
-/// The story of one task, from submission to start. It prints as several lines.
+/// What happened to one task, from submission to start. It prints as several lines.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Explanation<'a> {
@@ -66,24 +66,21 @@ impl Analysis<'_> {
     /// Says why a task started when it did. After the first call, each takes time logarithmic in
     /// the size of the trace.
     pub fn explain<'a>(&'a self, task: Task<'a>) -> Explanation<'a> {
-        let last_producer = task.edges_in().iter().copied().max_by_key(|edge| {
-            let producer = self.task(edge.from);
-            let spoiled = || matches!(producer.outcome(), Outcome::Failed(_) | Outcome::Cancelled);
-            (
-                task.start().is_none() && spoiled(),
-                producer.end(),
-                std::cmp::Reverse(edge.kind),
-            )
-        });
+        let last_producer = self.last_producer(task);
         let ready = self.ready_times()[task.index() as usize];
         let cores_busy = self.occupancy(task, ready);
-        let (kept_out, holder) = self.turns().map_or_else(Default::default, |turns| {
-            (turns.kept_out(task, ready), turns.last_holder(task, ready))
-        });
+        let (kept_out, holder) = self
+            .contention()
+            .map_or_else(Default::default, |contention| {
+                (
+                    contention.kept_out(task, ready),
+                    contention.last_holder(task, ready),
+                )
+            });
         let cause = task.start().map(|start| {
             let submitted = task.submitted().unwrap_or_default();
             let produced = last_producer.and_then(|edge| self.task(edge.from).end());
-            let (gate, held) = match produced {
+            let (blocker, held) = match produced {
                 Some(produced) if produced > submitted => (Cause::Producer, produced - submitted),
                 _ => (
                     Cause::NotSubmitted,
@@ -91,11 +88,11 @@ impl Analysis<'_> {
                 ),
             };
             match start - ready {
-                // Waiting for a turn is worth knowing of, however late in the run it comes.
+                // Waiting for a lock is worth knowing of, however late in the run it comes.
                 queued if kept_out > queued.per(2) && kept_out > LONG_GAP.min(held) => {
                     Cause::KeptOut
                 }
-                queued if queued < held => gate,
+                queued if queued < held => blocker,
                 _ if cores_busy >= 0.5 => Cause::NoFreeCore,
                 queued if queued > LONG_GAP && self.submission_is_hidden() => Cause::NotSubmitted,
                 _ => Cause::Scheduling,
@@ -153,8 +150,8 @@ impl Explanation<'_> {
 
     /// The task that last kept it out, and the region that that one held.
     pub(crate) fn last_holder(&self) -> Option<(Task<'_>, String)> {
-        let (holder, turns) = (self.holder?, self.analysis.turns()?);
-        let region = self.analysis.hold_name(turns, holder.hold);
+        let (holder, contention) = (self.holder?, self.analysis.contention()?);
+        let region = self.analysis.lock_name(contention, holder.lock);
         Some((self.analysis.task(holder.task), region))
     }
 
@@ -282,11 +279,11 @@ impl Explanation<'_> {
         Ok(())
     }
 
-    fn list_edges<'e>(
+    fn list_edges(
         &self,
         f: &mut fmt::Formatter<'_>,
         noun: &str,
-        edges: impl ExactSizeIterator<Item = &'e Edge>,
+        edges: impl ExactSizeIterator<Item = Edge>,
         other_end: impl Fn(&Edge) -> u32,
     ) -> fmt::Result {
         let count = edges.len();
@@ -297,8 +294,8 @@ impl Explanation<'_> {
             writeln!(
                 f,
                 "  {}: {}",
-                self.analysis.task(other_end(edge)),
-                self.through(edge)
+                self.analysis.task(other_end(&edge)),
+                self.through(&edge)
             )?;
         }
         if count > SHOWN {
@@ -341,10 +338,8 @@ impl fmt::Display for Explanation<'_> {
                 access.region
             )?;
         }
-        self.list_edges(f, "from producers", task.edges_in().iter(), |edge| {
-            edge.from
-        })?;
-        self.list_edges(f, "to consumers", task.edges_out(), |edge| edge.to)?;
+        self.list_edges(f, "from producers", task.producers(), |edge| edge.from)?;
+        self.list_edges(f, "to consumers", task.consumers(), |edge| edge.to)?;
         super::report::write_caveats(f, &analysis.caveats())
     }
 }

@@ -19,19 +19,12 @@ mod cores;
 mod critical_path;
 mod diff;
 mod explain;
-mod floor;
 mod kernels;
-mod occupancy;
-mod order;
-mod overhead;
 mod parallelism;
 mod report;
 mod subgraphs;
-mod turns;
 mod verdict;
 mod what_if;
-
-use std::sync::OnceLock;
 
 pub use cores::CoreUsage;
 pub use critical_path::{CriticalPath, KernelShare};
@@ -43,20 +36,5 @@ pub use report::{Failure, Report};
 pub use verdict::{Bound, Verdict};
 pub use what_if::{Prediction, WhatIf, WhatIfError};
 
-use crate::Nanos;
 #[cfg(doc)]
 use crate::analysis::{Analysis, Caveat};
-
-/// What several answers need, worked out on first use.
-#[derive(Default)]
-pub(crate) struct Derived {
-    order: OnceLock<order::Order>,
-    ready_times: OnceLock<Vec<Nanos>>,
-    runnable_times: OnceLock<Vec<Nanos>>,
-    turns: OnceLock<Option<turns::Turns>>,
-    chains: OnceLock<Vec<Nanos>>,
-    floor: OnceLock<floor::Floor>,
-    task_overhead: OnceLock<Nanos>,
-    submission: OnceLock<overhead::Submission>,
-    pools: OnceLock<Vec<occupancy::Pool>>,
-}

@@ -89,7 +89,7 @@ impl Analysis<'_> {
         Report {
             run: trace.run_info().clone(),
             tasks: self.tasks_run(),
-            edges: self.has_dependencies().then(|| self.edges().len() as u64),
+            edges: self.has_dependencies().then(|| self.edge_count()),
             wall: self.wall(),
             records: RecordKind::ALL
                 .map(|kind| (kind, trace.record_counts(kind)))

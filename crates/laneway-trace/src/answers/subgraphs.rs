@@ -24,7 +24,7 @@ impl Analysis<'_> {
     pub(super) fn subgraph_stats(&self) -> Vec<SubgraphStats> {
         let mut by_name = BTreeMap::<_, Vec<_>>::new();
         for pass in &self.passes().in_order {
-            let name = self.task(pass.gate).kernel_name();
+            let name = self.task(pass.launch).kernel_name();
             let passes = by_name.entry(name).or_default();
             passes.push((pass.end - pass.start, pass.number));
         }

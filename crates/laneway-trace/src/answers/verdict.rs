@@ -3,9 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::floor::Floor;
-use super::overhead::LONG_GAP;
-use crate::analysis::{Analysis, Caveat, Span};
+use crate::analysis::{Analysis, Caveat, LONG_GAP, LowerBound, Span};
 use crate::text::{Count, Printable, counted};
 use crate::{CoreType, Nanos};
 
@@ -90,11 +88,11 @@ pub struct Verdict {
     /// The time for which it waited for room.
     held: Nanos,
     /// Zero without dependencies.
-    floor: Floor,
+    lower_bound: LowerBound,
     /// The time in which tasks waited for outside events and no kernel ran.
     stalled: Nanos,
-    /// The kernel that waited longest for outside events, or the region on which most turns were
-    /// taken, if that is the limit.
+    /// The kernel that waited longest for outside events, or the region that was locked for
+    /// longest, if that is the limit.
     culprit: String,
 }
 
@@ -132,17 +130,18 @@ impl Analysis<'_> {
             task_cost: self.task_overhead() + submitting.unwrap_or_default(),
             submitting: self.submission().total,
             held: self.submission().held,
-            floor: match self.has_dependencies() {
-                true => self.floor(),
-                false => Floor::default(),
+            lower_bound: match self.has_dependencies() {
+                true => self.lower_bound(),
+                false => LowerBound::default(),
             },
             stalled: self.stalled_outside(),
             culprit: String::new(),
         };
         // Where no core is ever free, a task that seems to wait for an event may be waiting for one.
         if verdict.work_per_core() >= verdict.wall.times(0.95) {
-            let floor = &mut verdict.floor;
-            (floor.total, floor.outside) = (floor.total - floor.outside, Nanos::ZERO);
+            let lower_bound = &mut verdict.lower_bound;
+            (lower_bound.total, lower_bound.outside) =
+                (lower_bound.total - lower_bound.outside, Nanos::ZERO);
         }
         verdict.bound = verdict.decide(kernels).ok_or(Caveat::NoDependencies)?;
         verdict.culprit = self.culprit(verdict.bound).unwrap_or_default();
@@ -161,8 +160,8 @@ impl Analysis<'_> {
                 Some(Printable(kernel).to_string())
             }
             Bound::Exclusion => {
-                let turns = self.turns()?;
-                Some(self.hold_name(turns, turns.most_contested()?))
+                let contention = self.contention()?;
+                Some(self.lock_name(contention, contention.most_contended()?))
             }
             _ => None,
         }
@@ -175,7 +174,7 @@ impl Verdict {
         self.work.per(self.cores as usize)
     }
 
-    fn cure_for_late_tasks(&self) -> String {
+    fn advice_for_late_tasks(&self) -> String {
         let held = self.held.share_of(self.wall);
         if self.held > self.submitting && held >= NOTABLE {
             format!(
@@ -188,13 +187,13 @@ impl Verdict {
         }
     }
 
-    /// What most of the floor is made of.
+    /// What most of the lower bound is made of.
     fn chain_bound(&self) -> Bound {
-        let Floor {
+        let LowerBound {
             kernels,
             outside,
             total,
-        } = self.floor;
+        } = self.lower_bound;
         if total > (kernels + outside).times(1.25) {
             Bound::Exclusion
         } else if outside > kernels {
@@ -205,7 +204,7 @@ impl Verdict {
     }
 
     fn decide(&self, kernels: usize) -> Option<Bound> {
-        let path = self.floor.total;
+        let path = self.lower_bound.total;
         let in_kernels = path.max(self.work_per_core());
         // On a near tie more cores would gain next to nothing, so the path is the better answer.
         let kernel_bound = if path >= in_kernels.times(0.95) {
@@ -224,8 +223,8 @@ impl Verdict {
             .is_some_and(|submission| submission > in_kernels.times(1.25));
         let handling = (self.task_cost + self.mean_kernel).times(kernels as f64);
         // Tiny tasks are beside the point if the orchestrator spends the run on something else.
-        let dawdles = late && handling < self.wall.times(1.0 - DECISIVE);
-        if self.task_cost >= self.mean_kernel.times(COSTLY) && !dawdles {
+        let is_busy_elsewhere = late && handling < self.wall.times(1.0 - DECISIVE);
+        if self.task_cost >= self.mean_kernel.times(COSTLY) && !is_busy_elsewhere {
             Some(Bound::SmallTasks)
         } else if late {
             Some(Bound::Submission)
@@ -256,8 +255,8 @@ impl fmt::Display for Verdict {
         let of_wall = |time: Nanos| format!("{:.0}%", time.share_of(wall) * 100.0);
         let cores = counted(self.cores.into(), &format!("{} core", self.core_type));
         let busy = of_wall(self.work_per_core());
-        let (floor, culprit) = (self.floor, &self.culprit);
-        let path = floor.kernels;
+        let (lower_bound, culprit) = (self.lower_bound, &self.culprit);
+        let path = lower_bound.kernels;
         let divided = match self.critical_path > Some(path) {
             true => " with its loops fully divided",
             false => "",
@@ -272,8 +271,11 @@ impl fmt::Display for Verdict {
                 of_wall(path)
             ),
             Bound::OutsideEvents => {
-                let (time, what) = match floor.outside >= self.stalled {
-                    true => (floor.outside, "The longest chain of tasks waits for them"),
+                let (time, what) = match lower_bound.outside >= self.stalled {
+                    true => (
+                        lower_bound.outside,
+                        "The longest chain of tasks waits for them",
+                    ),
                     false => (self.stalled, "Tasks wait for them, with no kernel running,"),
                 };
                 write!(
@@ -288,21 +290,23 @@ impl fmt::Display for Verdict {
                 f,
                 "Tasks that commute on {culprit} run one at a time, so unlimited cores would still \
                  need {}, {} of the {wall} run. Use `reduce` instead, or commute on smaller regions.",
-                floor.total,
-                of_wall(floor.total)
+                lower_bound.total,
+                of_wall(lower_bound.total)
             ),
             Bound::Cores => {
                 write!(f, "Kernels keep {cores} busy for {busy} of the {wall} run")?;
                 match self.critical_path {
                     Some(_) => {
                         // The orchestrator is a chain too.
-                        let most = work.share_of(floor.total.max(self.submitting)).round() as u64;
+                        let most = work
+                            .share_of(lower_bound.total.max(self.submitting))
+                            .round() as u64;
                         write!(
                             f,
                             ", while the critical path is only {path}{divided}. The work could \
                              occupy about {}{}: add cores, or speed up the largest kernels.",
                             counted(most.max(2), "core"),
-                            if self.submitting > floor.total {
+                            if self.submitting > lower_bound.total {
                                 " before submission holds them back"
                             } else {
                                 ""
@@ -327,7 +331,7 @@ impl fmt::Display for Verdict {
                         ""
                     },
                     of_wall(submission),
-                    self.cure_for_late_tasks(),
+                    self.advice_for_late_tasks(),
                 )
             }
             Bound::SmallTasks => write!(
@@ -352,7 +356,7 @@ impl fmt::Display for Verdict {
         }
         let explained = match bound {
             Bound::Submission | Bound::SmallTasks => wall,
-            _ => floor.total.max(self.work_per_core() + self.stalled),
+            _ => lower_bound.total.max(self.work_per_core() + self.stalled),
         };
         if explained < wall.times(0.5) {
             f.write_str(

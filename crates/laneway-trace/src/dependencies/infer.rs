@@ -1,75 +1,96 @@
 //! The second reading of the log: its explicit edges, and those that its accesses imply.
 
-use super::history::{AnyHistory, Conflict, History, Use};
-use super::{Edge, EdgeKind, Region, Survey};
+use laneway_format::log::{Decoder, Entry, Region};
+
+use super::edge::{EdgeKind, Link};
+use super::graph::Graph;
+use super::history::{Conflict, History, Use};
+use super::scan::LogScan;
+use super::task_sets::{Node, TaskSets};
 use crate::AccessMode;
 use crate::index::{DenseIndex, Groups};
-use laneway_format::log::{Decoder, Entry};
 
-/// `n` readers of a whole tensor and then `n` writers of its tiles make `n * n` edges. Inference
-/// stops at this many, plus [`EDGES_PER_ACCESS`] for each access, before memory runs out.
-const EDGE_ALLOWANCE: usize = 1 << 25;
-const EDGES_PER_ACCESS: usize = 16;
-
-pub(crate) struct Edges {
-    /// Grouped by consumer.
-    pub into: Groups<Edge>,
-    /// For each of the survey's waits, the tasks that it waited for.
-    pub awaited: Vec<Vec<u32>>,
-    /// Whether inference stopped at its limit.
-    pub truncated: bool,
+/// How the edges are found and held. They are the same whatever is chosen.
+#[derive(Clone, Copy)]
+pub(crate) struct Tuning {
+    /// Whether a tensor's history may be a grid, which is quick but makes no joins.
+    pub grids: bool,
+    /// The fewest tasks that are worth a join.
+    pub min_join: u32,
 }
 
-/// Derives the edges between the survey's tasks.
-pub(crate) fn infer(log: &[Box<[u8]>], survey: &Survey<'_>, tokens: &DenseIndex) -> Edges {
-    let accesses: usize = survey
-        .tensors
-        .iter()
-        .map(|tensor| tensor.layout.accesses)
-        .sum();
-    let mut try_grid = vec![true; survey.tensors.len()];
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            grids: true,
+            min_join: 32,
+        }
+    }
+}
+
+/// The most edges that are held one by one, so that irregular regions cannot use up the memory.
+pub(crate) fn edge_limit(scan: &LogScan<'_>) -> usize {
+    scan.access_count()
+        .saturating_mul(16)
+        .saturating_add(1 << 25)
+}
+
+/// Derives the edges between the log's tasks.
+pub(crate) fn infer(
+    log: &[Box<[u8]>],
+    scan: &LogScan<'_>,
+    tokens: &DenseIndex,
+    tuning: Tuning,
+) -> Graph {
+    let mut try_grid = vec![tuning.grids; scan.tensors.len()];
     loop {
         let mut pass = Pass {
-            survey,
+            scan,
             tokens,
-            histories: (survey.tensors.iter().zip(&try_grid))
-                .map(|(tensor, &try_grid)| AnyHistory::new(&tensor.layout, try_grid))
+            histories: (scan.tensors.iter().zip(&try_grid))
+                .map(|(tensor, &try_grid)| History::new(&tensor.layout, try_grid, tuning.min_join))
                 .collect(),
-            edges: Vec::with_capacity(accesses),
-            limit: accesses
-                .saturating_mul(EDGES_PER_ACCESS)
-                .saturating_add(EDGE_ALLOWANCE),
+            sets: TaskSets::default(),
+            links: Vec::with_capacity(scan.access_count()),
+            limit: edge_limit(scan),
             awaited: Vec::new(),
         };
         pass.play(log);
-        // Whether a grid suits a tensor shows only in use. If one did not, start again without it.
-        if pass.histories.iter().any(AnyHistory::gave_up) {
-            for (try_grid, history) in try_grid.iter_mut().zip(&pass.histories) {
-                *try_grid &= !history.gave_up();
-            }
-            continue;
+        if !pass.histories.iter().any(History::gave_up) {
+            return pass.finish(tuning.min_join);
         }
-        let truncated = pass.edges.len() > pass.limit;
-        let mut into = Groups::new(pass.edges, survey.tasks.len(), |edge| edge.to);
-        into.dedup(
-            |edge| (edge.from, edge.tensor(), edge.kind),
-            |a, b| (a.from, a.tensor()) == (b.from, b.tensor()),
-        );
-        return Edges {
-            into,
-            awaited: pass.awaited,
-            truncated,
-        };
+        // Whether a grid suits a tensor shows only in use. One did not, so start again without it.
+        for (try_grid, history) in try_grid.iter_mut().zip(&pass.histories) {
+            *try_grid &= !history.gave_up();
+        }
+    }
+}
+
+/// The memory that links and sets take, as a number of links.
+fn size(links: &[Link], sets: &TaskSets) -> usize {
+    links.len() + sets.memory() / size_of::<Link>()
+}
+
+/// Rewrites the links of one task and tensor so that no producer is in two of them, and the task
+/// itself in none. A producer stays in the link of the first kind.
+fn make_disjoint(links: &[Link], sets: &mut TaskSets, out: &mut Vec<Link>) {
+    let mut excluded = vec![Node::task(links[0].to)];
+    for same_kind in links.chunk_by(|a, b| a.kind == b.kind) {
+        let all = sets.union(same_kind.iter().map(|link| link.from).collect());
+        let new = (excluded.iter()).fold(all, |set, &other| sets.difference(set, Some(other)));
+        out.extend(new.map(|from| same_kind[0].with_source(from)));
+        excluded.extend(all);
     }
 }
 
 struct Pass<'a> {
-    survey: &'a Survey<'a>,
+    scan: &'a LogScan<'a>,
     tokens: &'a DenseIndex,
-    histories: Vec<AnyHistory>,
-    edges: Vec<Edge>,
+    histories: Vec<History>,
+    sets: TaskSets,
+    links: Vec<Link>,
     limit: usize,
-    awaited: Vec<Vec<u32>>,
+    awaited: Vec<Vec<Node>>,
 }
 
 impl Pass<'_> {
@@ -97,14 +118,62 @@ impl Pass<'_> {
         }
     }
 
+    fn finish(self, min_join: u32) -> Graph {
+        let Self {
+            scan,
+            mut sets,
+            links,
+            limit,
+            mut awaited,
+            ..
+        } = self;
+        let mut truncated = size(&links, &sets) > limit;
+        let tasks = scan.tasks.len();
+        let mut grouped = Groups::new(links, tasks, |link| link.to);
+        grouped.dedup(
+            |link| (link.from, link.tensor(), link.kind),
+            |a, b| (a.from, a.tensor()) == (b.from, b.tensor()),
+        );
+        if sets.joins.len() == 0 {
+            return Graph::new(grouped, sets.joins, awaited, truncated);
+        }
+
+        let (mut links, mut own) = (Vec::new(), Vec::new());
+        for task in 0..tasks {
+            own.clear();
+            own.extend_from_slice(grouped.get(task));
+            own.sort_unstable_by_key(|link| (link.tensor(), link.kind));
+            for same_tensor in own.chunk_by(|a, b| a.tensor() == b.tensor()) {
+                let has_join = same_tensor.iter().any(|link| link.from.is_join());
+                if !has_join && same_tensor.len() < min_join as usize {
+                    links.extend_from_slice(same_tensor);
+                } else if size(&[], &sets) > limit {
+                    truncated = true;
+                } else {
+                    make_disjoint(same_tensor, &mut sets, &mut links);
+                }
+            }
+        }
+        let mut joins = sets.joins;
+        let sources = links.iter().map(|link| link.from);
+        let rename = joins.retain(&mut sources.chain(awaited.iter().flatten().copied()));
+        let sources = links.iter_mut().map(|link| &mut link.from);
+        sources
+            .chain(awaited.iter_mut().flatten())
+            .for_each(|node| *node = rename(*node));
+        let mut grouped = Groups::new(links, tasks, |link| link.to);
+        grouped.sort(|link| (link.from, link.tensor()));
+        Graph::new(grouped, joins, awaited, truncated)
+    }
+
     /// An end is unknown only if its part of the log was lost, which is reported anyway.
     #[inline]
     fn explicit(&mut self, from: Option<u32>, to: Option<u32>) {
         if let (Some(from), Some(to)) = (from, to)
             && from != to
         {
-            self.edges.push(Edge {
-                from,
+            self.links.push(Link {
+                from: Node::task(from),
                 to,
                 kind: EdgeKind::Explicit,
                 tensor: 0,
@@ -115,33 +184,34 @@ impl Pass<'_> {
     #[inline]
     fn access(&mut self, to: u32, tensor: u32, mode: AccessMode, region: &Region) {
         let index = self.tensor_index(tensor);
-        let Some(cells) = self.survey.tensors[index].layout.cells(region) else {
+        let Some(cells) = self.scan.tensors[index].layout.cells(region) else {
             return;
         };
-        if self.edges.len() > self.limit {
+        if size(&self.links, &self.sets) > self.limit {
             return;
         }
-        let edges = &mut self.edges;
+        let links = &mut self.links;
         self.histories[index].access(
             &cells,
             Use {
                 task: Some(to),
                 mode,
             },
+            &mut self.sets,
             &mut |from, conflict| {
                 let kind = match (conflict, mode) {
                     (Conflict::Reader, _) => EdgeKind::WriteAfterRead,
                     (Conflict::Writer, AccessMode::Write) => EdgeKind::WriteAfterWrite,
                     (Conflict::Writer, _) => EdgeKind::ReadAfterWrite,
                 };
-                let edge = Edge {
+                let link = Link {
                     from,
                     to,
                     kind,
                     tensor,
                 };
-                if from != to && edges.last() != Some(&edge) {
-                    edges.push(edge);
+                if from != Node::task(to) && links.last() != Some(&link) {
+                    links.push(link);
                 }
             },
         );
@@ -149,21 +219,23 @@ impl Pass<'_> {
 
     fn wait(&mut self, tensor: u32, mode: AccessMode, region: &Region) {
         let index = self.tensor_index(tensor);
-        let mut tasks = Vec::new();
-        if let Some(cells) = self.survey.tensors[index].layout.cells(region) {
+        let mut awaited = Vec::new();
+        if let Some(cells) = self.scan.tensors[index].layout.cells(region) {
             let by = Use { task: None, mode };
-            self.histories[index].access(&cells, by, &mut |task, _| tasks.push(task));
+            self.histories[index].access(&cells, by, &mut self.sets, &mut |node, _| {
+                awaited.push(node)
+            });
         }
-        tasks.sort_unstable();
-        tasks.dedup();
-        self.awaited.push(tasks);
+        awaited.sort_unstable();
+        awaited.dedup();
+        self.awaited.push(awaited);
     }
 
     #[inline]
     fn tensor_index(&self, id: u32) -> usize {
-        self.survey
+        self.scan
             .tensor_index
             .get(id.into())
-            .expect("the survey saw every tensor") as usize
+            .expect("the scan saw every tensor") as usize
     }
 }

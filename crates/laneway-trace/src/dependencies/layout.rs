@@ -1,13 +1,13 @@
-//! Cuts a tensor into cells at every boundary of every region that the log names.
+//! Cuts a tensor into cells at the boundaries of the regions that tasks change.
 //!
-//! Each region is then a whole number of cells, and all elements of a cell share one history.
+//! A write then covers whole cells, so all the elements of a cell have one writer, and a read of any
+//! of them conflicts with the same writes. Reads are rounded out to whole cells, which keeps a
+//! stencil's halos from cutting each tile into slivers.
 
-use super::Region;
+use laneway_format::log::{MAX_RANK, Region};
+
+use super::cells::Cells;
 use crate::AccessMode;
-use laneway_format::log::MAX_RANK;
-
-/// A box of cells: the first, and one past the last, on each axis.
-pub(super) type Cells<const RANK: usize = MAX_RANK> = [[u32; 2]; RANK];
 
 #[derive(Default)]
 pub(super) struct Layout {
@@ -25,6 +25,14 @@ impl Layout {
         if self.axes.len() < region.axes().len() {
             self.axes.resize_with(region.axes().len(), Axis::default);
         }
+        if mode != AccessMode::Read {
+            self.cut(region);
+        }
+    }
+
+    /// Adds the boundaries of an observed region.
+    #[inline]
+    pub fn cut(&mut self, region: &Region) {
         for (axis, &(start, end)) in self.axes.iter_mut().zip(region.axes()) {
             axis.cut(start);
             axis.cut(end);
@@ -55,13 +63,19 @@ impl Layout {
         self.axes.iter().map(|axis| axis.cuts.len() - 1)
     }
 
-    /// The cells of an observed region, or `None` if it is empty.
+    /// The cells that an observed region touches, or `None` if it is empty.
     #[inline(always)]
     pub fn cells(&self, region: &Region) -> Option<Cells> {
         let mut cells = [[0, 1]; MAX_RANK];
         for (index, (axis, cells)) in self.axes.iter().zip(&mut cells).enumerate() {
             *cells = match region.axes().get(index) {
-                Some(&(start, end)) => [axis.find(start)? as u32, axis.find(end)? as u32],
+                Some(&(start, end)) if start == end => return None,
+                Some(&(start, end)) => [
+                    axis.find(start).unwrap_or_else(|next| next - 1) as u32,
+                    axis.find(end)
+                        .unwrap_or_else(|next| next.min(axis.cuts.len() - 1))
+                        as u32,
+                ],
                 None => [0, axis.cuts.len() as u32 - 1],
             };
             if cells[0] >= cells[1] {
@@ -88,7 +102,7 @@ impl Axis {
         match self.cuts.last() {
             Some(&last) if at == last => {}
             Some(&last) if at < last => {
-                if self.find(at).is_none() {
+                if self.find(at).is_err() {
                     self.pending.push(at);
                     if self.pending.len() > self.cuts.len() {
                         self.merge_pending();
@@ -122,21 +136,21 @@ impl Axis {
         }
     }
 
-    /// Tiles cut evenly, so a guess by interpolation nearly always hits or lands close.
+    /// As `binary_search`. Tiles cut evenly, so a guess by interpolation nearly always hits or lands close.
     #[inline]
-    fn find(&self, at: u64) -> Option<usize> {
-        let offset = at.checked_sub(self.cuts[0])?;
+    fn find(&self, at: u64) -> Result<usize, usize> {
+        let offset = at.checked_sub(self.cuts[0]).ok_or(0usize)?;
         let guess = (u128::from(offset) * u128::from(self.density) + (1 << 62)) >> 63;
         let guess = (guess as u64).min(self.cuts.len() as u64 - 1) as usize;
         if self.cuts[guess] == at {
-            Some(guess)
+            Ok(guess)
         } else {
             self.search_around(guess, at)
         }
     }
 
     #[inline(never)]
-    fn search_around(&self, guess: usize, at: u64) -> Option<usize> {
+    fn search_around(&self, guess: usize, at: u64) -> Result<usize, usize> {
         let mut reach = 2;
         loop {
             let (low, high) = (
@@ -144,10 +158,8 @@ impl Axis {
                 self.cuts.len().min(guess + reach),
             );
             if self.cuts[low] <= at && self.cuts.get(high).is_none_or(|&cut| at < cut) {
-                return self.cuts[low..high]
-                    .binary_search(&at)
-                    .ok()
-                    .map(|index| low + index);
+                let place = self.cuts[low..high].binary_search(&at);
+                return place.map(|index| low + index).map_err(|index| low + index);
             }
             reach *= 8;
         }

@@ -22,7 +22,7 @@ impl ReportJson {
         Self(self::report(report))
     }
 
-    /// Adds a task's story, under `task`.
+    /// Adds a task's explanation, under `task`.
     pub fn task(mut self, task: &Explanation<'_>) -> Self {
         self.0["task"] = explanation(task);
         self
@@ -191,8 +191,8 @@ fn critical_path(path: &CriticalPath) -> Value {
     value
 }
 
-fn explanation(story: &Explanation<'_>) -> Value {
-    let (task, analysis) = (story.task, story.analysis);
+fn explanation(explanation: &Explanation<'_>) -> Value {
+    let (task, analysis) = (explanation.task, explanation.analysis);
     let regions = task.accesses().map(|access| {
         json!({
             "tensor": analysis.tensor_name(access.tensor),
@@ -200,7 +200,7 @@ fn explanation(story: &Explanation<'_>) -> Value {
             "region": access.region.axes(),
         })
     });
-    let producer = |edge: &Edge| neighbour(analysis, edge, edge.from);
+    let producer = |edge: Edge| neighbour(analysis, &edge, edge.from);
     let (outcome, message) = match task.outcome() {
         Outcome::Done => ("done", None),
         Outcome::Failed(message) => ("failed", Some(message)),
@@ -211,27 +211,27 @@ fn explanation(story: &Explanation<'_>) -> Value {
         "task_id": task.token(),
         "kernel": task.kernel_name(),
         "label": task.label(),
-        "subgraph_id": task.pass().map(|(gate, _)| gate.token()),
+        "subgraph_id": task.pass().map(|(launch, _)| launch.token()),
         "pass": task.pass().map(|(_, number)| number),
         "outcome": outcome,
         "message": message,
-        "cause": story.cause.as_ref().ok().and_then(|cause| cause.map(|cause| cause.name())),
-        "text": story.summary(),
+        "cause": explanation.cause.as_ref().ok().and_then(|cause| cause.map(|cause| cause.name())),
+        "text": explanation.summary(),
         "submitted_us": task.submitted().map(Nanos::as_micros_f64),
-        "ready_us": matches!(story.cause, Ok(Some(_))).then(|| story.ready.as_micros_f64()),
+        "ready_us": matches!(explanation.cause, Ok(Some(_))).then(|| explanation.ready.as_micros_f64()),
         "dispatch_us": task.dispatched().map(Nanos::as_micros_f64),
         "start_us": task.start().map(Nanos::as_micros_f64),
         "end_us": task.end().map(Nanos::as_micros_f64),
         "finish_us": task.finished().map(Nanos::as_micros_f64),
-        "cores_busy": rounded(story.cores_busy),
-        "kept_out_us": story.kept_out.as_micros_f64(),
-        "kept_out_by": story.last_holder().map(|(holder, _)| holder.token()),
+        "cores_busy": rounded(explanation.cores_busy),
+        "kept_out_us": explanation.kept_out.as_micros_f64(),
+        "kept_out_by": explanation.last_holder().map(|(holder, _)| holder.token()),
         "outside_us": task.outside().as_micros_f64(),
         "core_ids": Value::from_iter(task.spans().map(|(lane, _)| lane.lane().id)),
         "regions": Value::from_iter(regions),
-        "last_producer": story.last_producer.as_ref().map(producer),
-        "producers": Value::from_iter(task.edges_in().iter().map(producer)),
-        "consumers": Value::from_iter(task.edges_out().map(|edge| neighbour(analysis, edge, edge.to))),
+        "last_producer": explanation.last_producer.map(producer),
+        "producers": Value::from_iter(task.producers().map(producer)),
+        "consumers": Value::from_iter(task.consumers().map(|edge| neighbour(analysis, &edge, edge.to))),
     })
 }
 

@@ -2,14 +2,16 @@
 
 use std::io::{self, Write};
 
+use super::flows::Flows;
 use super::json::{List, Micros, quoted};
-use super::tracks::{Counter, Layout, Slice, Subject, flows_from, flows_into};
+use super::tracks::{Counter, Layout, Slice, Subject};
 use crate::{Analysis, Nanos};
 
 /// Writes Chrome JSON: a process for each type of core, a thread for each core, flows for edges,
 /// and counters.
 pub fn chrome(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
     let layout = Layout::new(analysis);
+    let flows = Flows::new(analysis);
     let kernels: Vec<_> = analysis.kernel_names().map(quoted).collect();
     let mut list = List::default();
     out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
@@ -67,7 +69,7 @@ pub fn chrome(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
                 }
                 Subject::Pass(pass) => {
                     let name = quoted(&pass.title(analysis));
-                    let token = analysis.task(pass.gate).token();
+                    let token = analysis.task(pass.launch).token();
                     write!(
                         out,
                         r#""cat":"{category}","name":{name},"args":{{"task_id":{token}}}}}"#
@@ -101,9 +103,12 @@ pub fn chrome(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
             })?;
 
             // A flow binds to the slice that encloses its time, so it must leave before the end.
-            let arriving = flows_into(analysis, span).map(|id| (r#""f","bp":"e""#, start, id));
-            let leaving =
-                flows_from(analysis, span).map(|id| (r#""s""#, start.max(end - Nanos(1)), id));
+            let arriving = flows
+                .ending_at(span)
+                .map(|id| (r#""f","bp":"e""#, start, id));
+            let leaving = flows
+                .starting_at(span)
+                .map(|id| (r#""s""#, start.max(end - Nanos(1)), id));
             for (phase, time, id) in arriving.chain(leaving) {
                 write!(
                     out,

@@ -1,10 +1,11 @@
 //! The task graph for Graphviz.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use crate::Analysis;
 use crate::analysis::{EdgeKind, Outcome, Shape};
+use crate::dependencies::{Graph, Node, NodeKind};
 use crate::text::Printable;
 
 /// Pale enough for black text.
@@ -14,7 +15,8 @@ const FILLS: [&str; 8] = [
 const CRITICAL: &str = r##"color="#c62828" penwidth=2"##;
 
 /// Writes the graph in DOT: tasks coloured by kernel, edges labelled by tensor, and the critical
-/// path in red. Only read-after-write and explicit edges are solid.
+/// path in red. Only read-after-write and explicit edges are solid. Where many tasks follow many
+/// others, their edges meet in a dot.
 ///
 /// # Errors
 ///
@@ -26,7 +28,7 @@ pub fn dot(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
         .map(|path| path.tasks)
         .unwrap_or_default();
     let critical_tasks: HashSet<_> = path.iter().collect();
-    let critical_edges: HashSet<_> = path.windows(2).collect();
+    let mut critical_edges: HashMap<_, _> = path.windows(2).map(|step| (step, false)).collect();
 
     writeln!(out, "digraph tasks {{")?;
     writeln!(
@@ -71,23 +73,87 @@ pub fn dot(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
         }
         writeln!(out, "];")?;
     }
-    for edge in analysis.edges() {
-        let ends @ [from, to] = [edge.from, edge.to].map(|task| analysis.task(task).token());
-        let tensor = edge
+    let drawn = DrawnJoins::new(&analysis.graph);
+    let name = |node: Node| match node.kind() {
+        NodeKind::Task(task) => analysis.task(task).token().to_string(),
+        NodeKind::Join(join) => format!("join{join}"),
+    };
+    for join in (0..analysis.graph.joins.len()).filter(|&join| drawn.is_drawn[join]) {
+        writeln!(out, "  join{join} [shape=point width=0.15];")?;
+        for half in analysis.graph.joins.halves(join) {
+            for from in drawn.parts(half) {
+                writeln!(out, "  {} -> join{join} [arrowhead=none];", name(from))?;
+            }
+        }
+    }
+    for link in analysis.graph.links() {
+        let to = analysis.task(link.to).token();
+        let label = link
             .tensor()
             .map(|id| escape(&analysis.tensor_name(id)))
             .unwrap_or_default();
-        write!(out, r#"  {from} -> {to} [label="{tensor}"#)?;
-        match edge.kind {
-            EdgeKind::ReadAfterWrite | EdgeKind::Explicit => write!(out, r#"""#)?,
-            kind => write!(out, r#" ({})" style=dashed"#, kind.name())?,
+        for from in drawn.parts(link.from) {
+            write!(out, r#"  {} -> {to} [label="{label}"#, name(from))?;
+            match link.kind {
+                EdgeKind::ReadAfterWrite | EdgeKind::Explicit => write!(out, r#"""#)?,
+                kind => write!(out, r#" ({})" style=dashed"#, kind.name())?,
+            }
+            if let NodeKind::Task(from) = from.kind()
+                && let Some(is_drawn) =
+                    critical_edges.get_mut(&[analysis.task(from).token(), to][..])
+            {
+                *is_drawn = true;
+                write!(out, " {CRITICAL}")?;
+            }
+            writeln!(out, "];")?;
         }
-        if critical_edges.contains(&ends[..]) {
-            write!(out, " {CRITICAL}")?;
-        }
-        writeln!(out, "];")?;
+    }
+    // A step of the critical path that goes through a join gets an arrow of its own.
+    for step in path.windows(2).filter(|&step| !critical_edges[step]) {
+        writeln!(out, "  {} -> {} [{CRITICAL}];", step[0], step[1])?;
     }
     writeln!(out, "}}")
+}
+
+/// The joins that save arrows, which are those that lead to more than one place.
+struct DrawnJoins<'a> {
+    graph: &'a Graph,
+    is_drawn: Vec<bool>,
+}
+
+impl<'a> DrawnJoins<'a> {
+    fn new(graph: &'a Graph) -> Self {
+        let mut uses = vec![0usize; graph.node_count()];
+        graph
+            .links()
+            .iter()
+            .for_each(|link| uses[graph.number(link.from)] += 1);
+        let mut is_drawn = vec![false; graph.joins.len()];
+        for join in (0..graph.joins.len()).rev() {
+            let own = uses[graph.number(Node::join(join))];
+            is_drawn[join] = own > 1;
+            for half in graph.joins.halves(join) {
+                uses[graph.number(half)] += own.min(1);
+            }
+        }
+        Self { graph, is_drawn }
+    }
+
+    /// The tasks and drawn joins that make up `node`.
+    fn parts(&self, node: Node) -> impl Iterator<Item = Node> {
+        let (mut next, mut later) = (Some(node), Vec::new());
+        std::iter::from_fn(move || {
+            let mut node = next.take().or_else(|| later.pop())?;
+            while let NodeKind::Join(join) = node.kind()
+                && !self.is_drawn[join]
+            {
+                let [low, high] = self.graph.joins.halves(join);
+                later.push(high);
+                node = low;
+            }
+            Some(node)
+        })
+    }
 }
 
 /// In a label, Graphviz gives meaning to backslashes and to HTML entities.

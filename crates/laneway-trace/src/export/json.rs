@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use serde_json::Value;
 
 use super::answers;
+use crate::analysis::Task;
 use crate::{Analysis, Nanos};
 
 /// Writes `{"level", "tasks": [...]}`, with one entry for each core record.
@@ -47,8 +48,8 @@ pub fn json(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
         if let Some(label) = task.label() {
             write!(out, r#","label":{}"#, quoted(label))?;
         }
-        if let Some((gate, pass)) = task.pass() {
-            write!(out, r#","subgraph_id":{},"pass":{pass}"#, gate.token())?;
+        if let Some((launch, pass)) = task.pass() {
+            write!(out, r#","subgraph_id":{},"pass":{pass}"#, launch.token())?;
         }
         if span.is_elastic() {
             out.write_all(br#","elastic":true"#)?;
@@ -65,7 +66,8 @@ pub fn json(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
     out.write_all(b"\n]}\n")
 }
 
-/// Writes `{"tasks": [...], "edges": [...]}`, with the tasks in the order of submission.
+/// Writes `{"tasks": [...], "edges": [...]}`, with the tasks in the order of submission and
+/// every edge from task to task.
 ///
 /// # Errors
 ///
@@ -90,7 +92,7 @@ pub fn deps(analysis: &Analysis<'_>, mut out: impl Write) -> io::Result<()> {
     }
     out.write_all(b"\n],\"edges\":[")?;
     let mut list = List::default();
-    for edge in analysis.edges() {
+    for edge in analysis.tasks().flat_map(Task::producers) {
         write!(
             out,
             r#"{}{{"from":{},"to":{},"kind":"{}","tensor":{}}}"#,

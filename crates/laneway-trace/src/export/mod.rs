@@ -15,6 +15,7 @@
 pub(crate) mod answers;
 mod chrome;
 mod dot;
+mod flows;
 mod json;
 mod perfetto;
 mod protobuf;

@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
+use super::flows::Flows;
 use super::protobuf::Message;
-use super::tracks::{Layout, Slice, Subject, flows_from, flows_into};
+use super::tracks::{Layout, Slice, Subject};
 use crate::{Analysis, Nanos};
 
 // Field numbers and enum values from Perfetto's `perfetto_trace.proto`, by message.
@@ -51,6 +52,7 @@ mod annotation {
 /// Writes Perfetto protobuf: a track for each core, grouped by type, flows for edges, and counters.
 pub fn perfetto(analysis: &Analysis<'_>, out: impl Write) -> io::Result<()> {
     let layout = Layout::new(analysis);
+    let flows = Flows::new(analysis);
     let mut packets = Packets {
         out,
         buffer: Message::default(),
@@ -77,7 +79,7 @@ pub fn perfetto(analysis: &Analysis<'_>, out: impl Write) -> io::Result<()> {
         } in track.slices()
         {
             packets.event(uuid, start, event::TYPE_SLICE_BEGIN, |begin| {
-                describe(analysis, subject, begin)
+                describe(analysis, &flows, subject, begin)
             })?;
             packets.event(uuid, end, event::TYPE_SLICE_END, |_| {})?;
         }
@@ -93,7 +95,7 @@ pub fn perfetto(analysis: &Analysis<'_>, out: impl Write) -> io::Result<()> {
     Ok(())
 }
 
-fn describe(analysis: &Analysis<'_>, subject: Subject<'_>, begin: &mut Message) {
+fn describe(analysis: &Analysis<'_>, flows: &Flows<'_>, subject: Subject<'_>, begin: &mut Message) {
     let title;
     let (name, task) = match subject {
         Subject::Kernel(span) => (analysis.kernel_name(span.kernel_index), Some(span.task)),
@@ -103,7 +105,7 @@ fn describe(analysis: &Analysis<'_>, subject: Subject<'_>, begin: &mut Message) 
         Subject::Phase(phase) => (phase.name(), None),
         Subject::Pass(pass) => {
             title = pass.title(analysis);
-            (title.as_str(), Some(pass.gate))
+            (title.as_str(), Some(pass.launch))
         }
     };
     begin.string(event::CATEGORIES, subject.category());
@@ -144,8 +146,12 @@ fn describe(analysis: &Analysis<'_>, subject: Subject<'_>, begin: &mut Message) 
     if span.failed() {
         annotate("failed", &|entry| entry.uint(annotation::BOOL_VALUE, 1));
     }
-    flows_into(analysis, span).for_each(|id| begin.fixed64(event::TERMINATING_FLOW_IDS, id));
-    flows_from(analysis, span).for_each(|id| begin.fixed64(event::FLOW_IDS, id));
+    flows
+        .ending_at(span)
+        .for_each(|id| begin.fixed64(event::TERMINATING_FLOW_IDS, id));
+    flows
+        .starting_at(span)
+        .for_each(|id| begin.fixed64(event::FLOW_IDS, id));
 }
 
 enum Kind {

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::analysis::{LaneTimeline, OutsideWait, Pass, Span, Task};
+use crate::analysis::{LaneTimeline, OutsideWait, Pass, Span};
 use crate::{Analysis, Nanos, Phase, Role};
 
 /// How many values the "running" and "ready" counters take at most.
@@ -43,10 +43,10 @@ pub(super) struct Slice<'a> {
 
 pub(super) enum Subject<'a> {
     Kernel(&'a Span),
-    /// Holds the task's index.
+    /// CommuteLocks the task's index.
     Dispatch(u32),
     Phase(Phase),
-    /// Holds the task's index.
+    /// CommuteLocks the task's index.
     OutsideWait(u32),
     Pass(&'a Pass),
 }
@@ -228,66 +228,4 @@ impl<'a> Layout<'a> {
             self.counters.push(Counter { name, values });
         }
     }
-}
-
-// A flow is an arrow from the span with which a task ends to the span with which a consumer starts.
-// There is one for each pair of tasks that ran, however many edges join them.
-
-/// The ids of the flows that end at `span`.
-pub(super) fn flows_into<'a>(
-    analysis: &'a Analysis<'a>,
-    span: &Span,
-) -> impl Iterator<Item = u64> + use<'a> {
-    let task = analysis.task(span.task);
-    let producers = is_extreme(task, span, |span| Reverse(span.start)).then(|| task.edges_in());
-    flows(
-        analysis,
-        producers
-            .into_iter()
-            .flatten()
-            .map(|edge| (edge.from, edge.to)),
-    )
-}
-
-/// The ids of the flows that start at `span`.
-pub(super) fn flows_from<'a>(
-    analysis: &'a Analysis<'a>,
-    span: &Span,
-) -> impl Iterator<Item = u64> + use<'a> {
-    let task = analysis.task(span.task);
-    let consumers = is_extreme(task, span, |span| span.end).then(|| task.edges_out());
-    flows(
-        analysis,
-        consumers
-            .into_iter()
-            .flatten()
-            .map(|edge| (edge.from, edge.to)),
-    )
-}
-
-/// Whether `span` is the one span of its task that is largest by `key`.
-fn is_extreme<K: Ord>(task: Task<'_>, span: &Span, key: impl Fn(&Span) -> K) -> bool {
-    // Most spans of a widely spread task are ruled out without looking at the others.
-    let is_candidate = task.start() == Some(span.start) || task.end() == Some(span.end);
-    let extreme = || {
-        task.spans()
-            .map(|(_, span)| span)
-            .max_by_key(|span| key(span))
-    };
-    is_candidate && extreme().is_some_and(|extreme| std::ptr::eq(extreme, span))
-}
-
-fn flows(
-    analysis: &Analysis<'_>,
-    pairs: impl Iterator<Item = (u32, u32)>,
-) -> impl Iterator<Item = u64> {
-    let mut last = None;
-    pairs
-        .filter(move |&pair| last.replace(pair) != Some(pair))
-        .filter(|&(from, to)| {
-            [from, to]
-                .iter()
-                .all(|&task| analysis.task(task).start().is_some())
-        })
-        .map(|(from, to)| u64::from(from) * analysis.tasks().len() as u64 + u64::from(to))
 }

@@ -20,8 +20,8 @@ pub(super) fn blocks<'a>(analysis: &'a Analysis<'a>) -> impl Iterator<Item = Pac
             // Without dependencies, explaining always ends the same way.
             let is_plain = || task.outcome() == Outcome::Done && task.shape().is_none();
             if !analysis.has_dependencies() && is_plain() {
-                let story = shared.get_or_insert_with(|| analysis.explain(task));
-                block.add(analysis, task, story);
+                let explanation = shared.get_or_insert_with(|| analysis.explain(task));
+                block.add(analysis, task, explanation);
             } else {
                 block.add(analysis, task, &analysis.explain(task));
             }
@@ -48,7 +48,7 @@ struct Block {
 }
 
 impl Block {
-    fn add(&mut self, analysis: &Analysis<'_>, task: Task<'_>, story: &Explanation<'_>) {
+    fn add(&mut self, analysis: &Analysis<'_>, task: Task<'_>, explanation: &Explanation<'_>) {
         let (outcome, message) = match task.outcome() {
             Outcome::Done => ("done", ""),
             Outcome::Failed(message) => ("failed", message),
@@ -67,22 +67,23 @@ impl Block {
         }
         self.facts.signed(task.priority().into());
         self.facts.number(task.blocks().into());
-        self.reasons.step(self.strings.place(&story.summary()));
+        self.reasons
+            .step(self.strings.place(&explanation.summary()));
 
-        let ready = matches!(story.cause, Ok(Some(_))).then_some(story.ready);
+        let ready = matches!(explanation.cause, Ok(Some(_))).then_some(explanation.ready);
         let moments = [task.submitted(), ready, task.dispatched(), task.finished()];
         self.add_moments(moments, task.start().unwrap_or_default());
         self.add_regions(analysis, task);
 
         // The producer that ended last comes first, so that it is always listed.
-        let last = story.last_producer.as_ref();
-        let others = task.edges_in().iter().filter(|&edge| Some(edge) != last);
-        self.edges.number(task.edges_in().len() as u64);
+        let last = explanation.last_producer;
+        let others = task.producers().filter(|&edge| Some(edge) != last);
+        self.edges.number(task.producers().len() as u64);
         for edge in last.into_iter().chain(others).take(LISTED) {
             self.add_edge(analysis, edge);
         }
-        self.edges.number(task.edges_out().len() as u64);
-        for edge in task.edges_out().take(LISTED) {
+        self.edges.number(task.consumers().len() as u64);
+        for edge in task.consumers().take(LISTED) {
             self.add_edge(analysis, edge);
         }
     }
@@ -111,7 +112,7 @@ impl Block {
         }
     }
 
-    fn add_edge(&mut self, analysis: &Analysis<'_>, edge: &Edge) {
+    fn add_edge(&mut self, analysis: &Analysis<'_>, edge: Edge) {
         self.edges.signed(i64::from(edge.to) - i64::from(edge.from));
         let tensor = edge.tensor().map(|id| analysis.tensor_name(id));
         for text in [edge.kind.name(), &tensor.unwrap_or_default()] {

@@ -110,7 +110,7 @@ impl Tracks {
     fn add_passes(&mut self, analysis: &Analysis<'_>) {
         let passes = analysis.passes().in_order.iter().map(|pass| Bar {
             tag: (u32::from(pass.repeats) * pass.number) << 1,
-            ..Bar::of_task(analysis, pass.gate, pass.start, pass.end)
+            ..Bar::of_task(analysis, pass.launch, pass.start, pass.end)
         });
         if passes.len() > 0 {
             let (mut rows, _) = spread(passes, MOST_PASS_ROWS + 1);

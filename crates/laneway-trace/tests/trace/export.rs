@@ -1,4 +1,4 @@
-//! The JSON, Chrome and DOT exports. `.ci/steps/perfetto.sh` decodes the Perfetto one with
+//! The JSON, Chrome and DOT exports. `.ci/steps/traces.sh` decodes the Perfetto one with
 //! Perfetto's own definitions.
 
 use std::collections::{BTreeMap, BTreeSet};

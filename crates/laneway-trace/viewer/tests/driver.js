@@ -9,7 +9,7 @@ import { launchBrowser } from "./browser.js";
 /** @import { BrowserContextOptions, Page } from "playwright-core" */
 
 const folder =
-  process.env.VIEWER_PAGES ?? assert.fail("run .ci/steps/viewer.sh, or set VIEWER_PAGES");
+  process.env.VIEWER_PAGES ?? assert.fail("run .ci/run viewer, or set VIEWER_PAGES");
 const browser = await launchBrowser();
 after(() => browser.close());
 

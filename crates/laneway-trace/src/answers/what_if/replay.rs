@@ -6,11 +6,11 @@
 //! while it waits for a region.
 //!
 //! A loop is cut anew for the workers there are, a wait for an outside event stays as long as it was
-//! and takes no core, and tasks that commute take turns.
+//! and takes no core, and tasks that commute exclude each other.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
-use std::iter::once;
+use std::iter::{once, repeat_n};
 
 use rustc_hash::FxHashMap;
 
@@ -19,7 +19,8 @@ use super::machine::{Core, Machine};
 use super::queue::{Gang, Queue, queue_for};
 use super::{WhatIfError, loops};
 use crate::analysis::{Analysis, Shape, Span, Task};
-use crate::{CoreType, Nanos, Role};
+use crate::dependencies::{Node, NodeKind, Successor};
+use crate::{CoreType, Nanos, Role, work};
 
 pub(super) fn run(
     analysis: &Analysis<'_>,
@@ -28,7 +29,7 @@ pub(super) fn run(
 ) -> Result<Nanos, WhatIfError> {
     let mut replay = Replay::new(analysis, machine, factors);
     let inner = analysis.tasks().filter(|task| task.is_in_subgraph());
-    replay.unblock(inner.map(Task::index).collect());
+    replay.unblock(inner.map(|task| Node::task(task.index())).collect());
     loop {
         replay.submit();
         replay.start_ready_work();
@@ -79,9 +80,9 @@ struct Replay<'a> {
     now: Nanos,
     events: BinaryHeap<Reverse<(Nanos, Event)>>,
     queues: Vec<Queue>,
-    /// For each task: its unended producers, plus one until it is submitted.
+    /// For each node of the graph: its unended inputs, plus one for a task until it is submitted.
     blockers: Vec<u32>,
-    /// For each task: its unended kernels, or `u32::MAX` until it is ready.
+    /// For each node: its unended kernels, or `u32::MAX` until it is ready.
     unended: Vec<u32>,
     /// For each future that is under way: its later polls, last first, each with the wait before it.
     polls: FxHashMap<u32, Vec<(Nanos, Gang)>>,
@@ -93,7 +94,7 @@ struct Replay<'a> {
 struct Orchestrator {
     next_task: u32,
     next_wait: usize,
-    /// How many of that wait's tasks are known to have ended.
+    /// How many of that wait's nodes are known to have ended.
     awaited: usize,
     /// Whether a `Submitted` event is on its way.
     working: bool,
@@ -111,13 +112,10 @@ impl<'a> Replay<'a> {
                 .entry(core_type)
                 .or_insert_with(|| analysis.overhead_on(lanes));
         }
-        let blockers = analysis.tasks().map(|task| {
-            task.edges_in()
-                .iter()
-                .filter(|edge| analysis.order().keeps(edge))
-                .count() as u32
-                + 1
-        });
+        let tasks = analysis
+            .tasks()
+            .map(|task| analysis.acyclic_links_into(task.index()).count() as u32 + 1);
+        let blockers = tasks.chain(repeat_n(2, analysis.graph.joins.len()));
         let beginnings = analysis
             .tasks()
             .filter_map(|task| task.submitted().or(task.start()));
@@ -132,9 +130,9 @@ impl<'a> Replay<'a> {
             events: BinaryHeap::new(),
             queues: Vec::new(),
             blockers: blockers.collect(),
-            unended: vec![u32::MAX; analysis.times.len()],
+            unended: vec![u32::MAX; analysis.graph.node_count()],
             polls: FxHashMap::default(),
-            exclusion: analysis.turns().map(|turns| Exclusion::new(&turns.holds)),
+            exclusion: analysis.contention().map(|it| Exclusion::new(&it.locks)),
             orchestrator: Orchestrator::default(),
         }
     }
@@ -150,7 +148,7 @@ impl<'a> Replay<'a> {
                 }
                 self.unended[task as usize] -= 1;
                 if self.unended[task as usize] == 0 {
-                    self.unblock(self.consumers(task).collect());
+                    self.unblock(self.successors(Node::task(task)).collect());
                 } else if let Some((wait, _)) = self.polls.get(&task).and_then(|left| left.last()) {
                     let woken = (self.now + *wait, Event::Woken(task));
                     self.events.push(Reverse(woken));
@@ -162,7 +160,7 @@ impl<'a> Replay<'a> {
             }
             Event::Submitted(task) => {
                 self.orchestrator.working = false;
-                self.unblock(vec![task]);
+                self.unblock(vec![Node::task(task)]);
             }
         }
     }
@@ -171,7 +169,7 @@ impl<'a> Replay<'a> {
     fn submit(&mut self) {
         while !self.orchestrator.working {
             let task = self.orchestrator.next_task;
-            if task as usize == self.blockers.len() || self.is_waiting() {
+            if task as usize == self.analysis.times.len() || self.is_waiting() {
                 self.orchestrator
                     .core
                     .take()
@@ -188,7 +186,7 @@ impl<'a> Replay<'a> {
                 .unwrap_or_default();
             if cost == Nanos::ZERO {
                 if !self.analysis.task(task).is_in_subgraph() {
-                    self.unblock(vec![task]);
+                    self.unblock(vec![Node::task(task)]);
                 }
             } else {
                 if self.orchestrator.core.is_none() && self.overheads.contains_key(&CoreType::Cpu) {
@@ -214,13 +212,13 @@ impl<'a> Replay<'a> {
             awaited,
             ..
         } = &mut self.orchestrator;
-        let waits = &self.analysis.survey.waits;
+        let waits = &self.analysis.scan.waits;
         while waits
             .get(*next_wait)
             .is_some_and(|wait| wait.after_tasks <= *next_task as usize)
         {
-            while let Some(&task) = self.analysis.edges.awaited[*next_wait].get(*awaited) {
-                if self.unended[task as usize] > 0 {
+            while let Some(&node) = self.analysis.graph.awaited[*next_wait].get(*awaited) {
+                if self.unended[self.analysis.graph.number(node)] > 0 {
                     return true;
                 }
                 *awaited += 1;
@@ -230,23 +228,34 @@ impl<'a> Replay<'a> {
         false
     }
 
-    fn consumers(&self, task: u32) -> impl Iterator<Item = u32> + use<'a> {
-        let order = self.analysis.order();
-        self.analysis
-            .task(task)
-            .edges_out()
-            .filter(|edge| order.keeps(edge))
-            .map(|edge| edge.to)
+    /// The tasks and joins that wait for `node`.
+    fn successors(&self, node: Node) -> impl Iterator<Item = Node> + use<'a> {
+        let (graph, order) = (&self.analysis.graph, self.analysis.order());
+        graph
+            .successors(node)
+            .iter()
+            .filter_map(|&next| match next {
+                Successor::Link(place) => {
+                    let link = &graph.links()[place as usize];
+                    order.keeps(link).then_some(Node::task(link.to))
+                }
+                Successor::Join(join) => Some(Node::join(join as usize)),
+            })
     }
 
-    /// Takes one blocker from each of `tasks`, and queues those that have no more.
-    fn unblock(&mut self, mut tasks: Vec<u32>) {
-        while let Some(task) = tasks.pop() {
-            self.blockers[task as usize] -= 1;
-            if self.blockers[task as usize] == 0 {
-                self.unended[task as usize] = self.enqueue(task);
-                if self.unended[task as usize] == 0 {
-                    tasks.extend(self.consumers(task));
+    /// Takes one blocker from each of `nodes`, and queues the tasks that have no more.
+    fn unblock(&mut self, mut nodes: Vec<Node>) {
+        while let Some(node) = nodes.pop() {
+            work::count(1);
+            let number = self.analysis.graph.number(node);
+            self.blockers[number] -= 1;
+            if self.blockers[number] == 0 {
+                self.unended[number] = match node.kind() {
+                    NodeKind::Task(task) => self.enqueue(task),
+                    NodeKind::Join(_) => 0,
+                };
+                if self.unended[number] == 0 {
+                    nodes.extend(self.successors(node));
                 }
             }
         }

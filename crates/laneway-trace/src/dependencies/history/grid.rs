@@ -1,8 +1,11 @@
 //! A tensor's history as a dense array of cells: the fast way for tiles and halos.
 
-use super::history::{Conflict, History, Use};
-use super::layout::{Cells, Layout};
 use laneway_format::log::MAX_RANK;
+
+use super::conflict::{Conflict, Use};
+use crate::dependencies::cells::Cells;
+use crate::dependencies::layout::Layout;
+use crate::work;
 
 /// A grid is used while it has, and visits, at most this many cells for each access.
 const CELLS_PER_ACCESS: usize = 8;
@@ -22,7 +25,7 @@ struct Reader {
     next: u32,
 }
 
-pub(super) struct Grid {
+pub(crate) struct Grid {
     cells: Vec<Cell>,
     shape: [u32; MAX_RANK],
     rank: usize,
@@ -34,7 +37,7 @@ pub(super) struct Grid {
 
 impl Grid {
     /// A grid for the tensor, if one suits it.
-    pub fn new(layout: &Layout) -> Option<Self> {
+    pub(super) fn new(layout: &Layout) -> Option<Self> {
         let len = layout.shape().try_fold(1, usize::checked_mul)?;
         if layout.has_groups || len > layout.accesses.saturating_mul(CELLS_PER_ACCESS) {
             return None;
@@ -72,6 +75,7 @@ impl Grid {
 
     #[inline]
     fn visit(&mut self, index: usize, by: Use, found: &mut impl FnMut(u32, Conflict)) {
+        work::count(1);
         let cell = &mut self.cells[index];
         if cell.writer != NONE {
             found(cell.writer, Conflict::Writer);
@@ -83,6 +87,9 @@ impl Grid {
                 let this = std::mem::replace(&mut next, reader.next);
                 if by.task.is_some() {
                     reader.next = std::mem::replace(&mut self.free, this);
+                } else {
+                    // A wait leaves the readers there, to be gone through again.
+                    self.visits_left = self.visits_left.and_then(|left| left.checked_sub(1));
                 }
             }
             if let Some(writer) = by.task {
@@ -125,11 +132,9 @@ impl Grid {
             }
         }
     }
-}
 
-impl History for Grid {
     #[inline]
-    fn access(&mut self, cells: &Cells, by: Use, found: &mut impl FnMut(u32, Conflict)) {
+    pub fn access(&mut self, cells: &Cells, by: Use, found: &mut impl FnMut(u32, Conflict)) {
         let (mut visits, mut first) = (1, 0);
         for ([start, end], len) in cells[..self.rank].iter().zip(self.shape) {
             visits *= (end - start) as usize;

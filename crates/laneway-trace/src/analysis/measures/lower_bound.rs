@@ -1,25 +1,25 @@
 //! How long the run would take with unlimited cores, and what that time is made of.
 //!
 //! For plain tasks this is the critical path. But a loop would divide further than it did, outside
-//! events take time on no core, and tasks that commute take turns without any edge between them.
+//! events take time on no core, and tasks that commute exclude each other without any edge.
 
-use super::cores::covered;
 use crate::Nanos;
 use crate::analysis::{Analysis, LaneTimeline};
+use crate::time::{covered, latest};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Floor {
+pub(crate) struct LowerBound {
     /// The kernel time on the longest chain.
     pub kernels: Nanos,
     /// That chain's waits for outside events.
     pub outside: Nanos,
-    /// No less than their sum: it also has the tasks that commute take turns.
+    /// No less than their sum: it also runs the tasks that commute one at a time.
     pub total: Nanos,
 }
 
 impl Analysis<'_> {
-    pub(super) fn floor(&self) -> Floor {
-        *self.derived.floor.get_or_init(|| {
+    pub(crate) fn lower_bound(&self) -> LowerBound {
+        *self.measures.lower_bound.get_or_init(|| {
             let (length, outside) = if self.shapes.by_task.is_empty() {
                 (latest(self.chains()), Nanos::ZERO)
             } else {
@@ -27,25 +27,25 @@ impl Analysis<'_> {
                 let outside = self.longest_chain(&ends).map(|task| task.outside());
                 (latest(&ends), outside.sum())
             };
-            Floor {
+            LowerBound {
                 kernels: length - outside,
                 outside,
-                total: length.max(self.with_turns().min(self.wall())),
+                total: length.max(self.with_exclusion().min(self.wall())),
             }
         })
     }
 
     /// Each region serves its tasks one after another. A task that waits for one region does not
     /// block its others meanwhile, since they could be used in any order.
-    fn with_turns(&self) -> Nanos {
-        let Some(turns) = self.turns() else {
+    fn with_exclusion(&self) -> Nanos {
+        let Some(contention) = self.contention() else {
             return Nanos::ZERO;
         };
-        let mut free = vec![Nanos::ZERO; turns.holds.accesses.len()];
+        let mut free = vec![Nanos::ZERO; contention.locks.accesses.len()];
         latest(&self.earliest_ends(|task, ready| {
             let (mut start, time) = (ready, task.least_time());
-            for &hold in turns.holds.of(task.index()) {
-                let free = &mut free[hold as usize];
+            for &lock in contention.locks.of(task.index()) {
+                let free = &mut free[lock as usize];
                 start = start.max(*free);
                 *free = ready.max(*free) + (time - task.outside());
             }
@@ -54,7 +54,7 @@ impl Analysis<'_> {
     }
 
     /// The time in which some task waited for an outside event and no kernel ran.
-    pub(super) fn stalled_outside(&self) -> Nanos {
+    pub(crate) fn stalled_outside(&self) -> Nanos {
         let waits = &self.shapes.outside_waits;
         if waits.is_empty() {
             return Nanos::ZERO;
@@ -67,8 +67,4 @@ impl Analysis<'_> {
         all.sort();
         covered(all.into_iter()) - in_kernels
     }
-}
-
-pub(super) fn latest(ends: &[Nanos]) -> Nanos {
-    ends.iter().copied().max().unwrap_or_default()
 }

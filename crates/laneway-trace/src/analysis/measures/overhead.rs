@@ -10,14 +10,14 @@ use crate::{CoreType, Mode, Nanos, Phase, Role};
 
 /// A CPU takes less than this to submit or schedule a task, even unoptimised. A longer gap is
 /// spent on something else.
-pub(super) const LONG_GAP: Nanos = Nanos(10_000);
+pub(crate) const LONG_GAP: Nanos = Nanos(10_000);
 
 /// Medians are taken over about this many evenly spread samples.
 const SAMPLES: usize = 1 << 14;
 
 /// The orchestrator's own time in a stream: neither waiting nor running kernels.
 #[derive(Default)]
-pub(super) struct Submission {
+pub(crate) struct Submission {
     /// Before each task that has a submission time.
     pub costs: Vec<Nanos>,
     pub typical: Nanos,
@@ -27,20 +27,20 @@ pub(super) struct Submission {
 }
 
 impl<'t> Analysis<'t> {
-    pub(super) fn cores(&self) -> impl Iterator<Item = &LaneTimeline> + Clone {
+    pub(crate) fn cores(&self) -> impl Iterator<Item = &LaneTimeline> + Clone {
         self.lanes()
             .iter()
             .filter(|lane| lane.lane().role == Role::Core)
     }
 
     /// The core that is also the orchestrator.
-    pub(super) fn caller(&self) -> Option<&LaneTimeline> {
+    pub(crate) fn caller(&self) -> Option<&LaneTimeline> {
         self.cores()
             .find(|lane| lane.lane().core_type == CoreType::Cpu)
     }
 
     /// The orchestrator's recorded phases of the given kinds (level 4).
-    pub(super) fn orchestrator_phases(
+    pub(crate) fn orchestrator_phases(
         &self,
         kinds: [Phase; 2],
     ) -> impl Iterator<Item = (Nanos, Nanos)> {
@@ -51,7 +51,7 @@ impl<'t> Analysis<'t> {
     }
 
     /// Whether this is a stream that does not say when its tasks were submitted.
-    pub(super) fn submission_is_hidden(&self) -> bool {
+    pub(crate) fn submission_is_hidden(&self) -> bool {
         self.trace.run_info().mode != Mode::Graph && self.submitted.is_empty()
     }
 
@@ -60,7 +60,7 @@ impl<'t> Analysis<'t> {
     ///
     /// `None` if it only goes on with a loop, or came after an outside event at an unknown time.
     #[inline]
-    pub(super) fn delay(&self, spans: &[Span], place: usize) -> Option<Nanos> {
+    pub(crate) fn delay(&self, spans: &[Span], place: usize) -> Option<Nanos> {
         let (span, before) = (&spans[place], spans[..place].last());
         let mut free = before.map_or(Nanos::ZERO, |before| before.end);
         if self.times[span.task as usize].spans > 1 {
@@ -89,7 +89,7 @@ impl<'t> Analysis<'t> {
 
     /// The typical [`delay`](Self::delay) on these lanes. A long one counts only where it cannot
     /// have been a wait for a producer or for submission.
-    pub(super) fn overhead_on<'a>(
+    pub(crate) fn overhead_on<'a>(
         &self,
         lanes: impl Iterator<Item = &'a LaneTimeline> + Clone,
     ) -> Nanos {
@@ -108,15 +108,15 @@ impl<'t> Analysis<'t> {
     }
 
     /// What scheduling a task typically costs its core.
-    pub(super) fn task_overhead(&self) -> Nanos {
+    pub(crate) fn task_overhead(&self) -> Nanos {
         *self
-            .derived
+            .measures
             .task_overhead
             .get_or_init(|| self.overhead_on(self.cores()))
     }
 
-    pub(super) fn submission(&self) -> &Submission {
-        self.derived.submission.get_or_init(|| {
+    pub(crate) fn submission(&self) -> &Submission {
+        self.measures.submission.get_or_init(|| {
             if self.trace.run_info().mode == Mode::Graph {
                 return Submission::default();
             }
@@ -151,7 +151,7 @@ impl<'t> Analysis<'t> {
             None => &self.room_waits,
         };
         let mut waits = phases().chain(logged.iter().copied()).peekable();
-        let mut data_waits = self.survey.waits.iter().zip(&self.wait_ends).peekable();
+        let mut data_waits = self.scan.waits.iter().zip(&self.wait_ends).peekable();
         let (mut previous, mut held) = (None, Nanos::ZERO);
         let intervals = self.submitted.iter().enumerate().map(|(task, &submitted)| {
             let Some(end) = submitted.get() else {

@@ -5,7 +5,7 @@ use crate::analysis::{Analysis, LaneTimeline, Task};
 use crate::{CoreType, Nanos, Role};
 
 /// The kernels of all the lanes that could stand in for each other.
-pub(super) struct Pool {
+pub(crate) struct Pool {
     kind: (Role, CoreType),
     lanes: usize,
     starts: Moments,
@@ -58,11 +58,11 @@ fn kind(lane: &LaneTimeline) -> (Role, CoreType) {
 
 impl Analysis<'_> {
     /// How occupied the cores that could have run `task` were, from `since` to its start.
-    pub(super) fn occupancy(&self, task: Task<'_>, since: Nanos) -> f64 {
+    pub(crate) fn occupancy(&self, task: Task<'_>, since: Nanos) -> f64 {
         let (Some(start), Some((own, _))) = (task.start(), task.spans().next()) else {
             return 0.0;
         };
-        let pools = self.derived.pools.get_or_init(|| self.pools());
+        let pools = self.measures.pools.get_or_init(|| self.pools());
         let pool = pools.iter().find(|pool| pool.kind == kind(own));
         let Some(pool) = pool.filter(|_| since < start) else {
             return 0.0;

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
+use super::classify::classify;
 use super::{Analysis, Dispatch, LaneTimeline, PhaseSpan, Shape, Shapes, Span, TaskTimes};
-use crate::dependencies::{self, Survey};
+use crate::dependencies::{self, LogScan, Tuning};
 use crate::format::{Clock, CoreRecord};
 use crate::index::DenseIndex;
 use crate::time::{Stamp, TickScale};
@@ -15,102 +16,105 @@ use laneway_format::LaneRecords;
 /// In place of the host's time at which a task was submitted.
 const UNSTAMPED: i64 = i64::MIN;
 
-pub(super) fn join(trace: &Trace) -> Analysis<'_> {
-    let mut kernels = Kernels::default();
-    for (&id, name) in trace.data().kernel_names() {
-        kernels.name(id, name.into());
-    }
-    let mut tasks = Tasks::default();
-    tasks
-        .times
-        .reserve(trace.record_counts(RecordKind::Core).collected as usize);
-    let host = TickScale::new(trace.data().clock(Clock::HOST));
-    let mut submitted = Vec::new();
-    let survey = Survey::new(trace.data().dependency_log(), |token, kernel_ids, ticks| {
-        for id in kernel_ids.into_iter().filter(|&id| id != -1) {
-            kernels.index(id as u32);
+impl<'t> Analysis<'t> {
+    pub(crate) fn new(trace: &'t Trace, tuning: Tuning) -> Self {
+        let mut kernels = Kernels::default();
+        for (&id, name) in trace.data().kernel_names() {
+            kernels.name(id, name.into());
         }
-        if let Some(ticks) = ticks {
-            while submitted.len() < tasks.times.len() {
-                submitted.push(UNSTAMPED);
+        let mut tasks = Tasks::default();
+        tasks
+            .times
+            .reserve(trace.record_counts(RecordKind::Core).collected as usize);
+        let host = TickScale::new(trace.data().clock(Clock::HOST));
+        let mut submitted = Vec::new();
+        let scan = LogScan::new(trace.data().dependency_log(), |token, kernel_ids, ticks| {
+            for id in kernel_ids.into_iter().filter(|&id| id != -1) {
+                kernels.index(id as u32);
             }
-            submitted.push(host.host_ns(ticks));
-        }
-        tasks.push(token);
-    });
+            if let Some(ticks) = ticks {
+                while submitted.len() < tasks.times.len() {
+                    submitted.push(UNSTAMPED);
+                }
+                submitted.push(host.host_ns(ticks));
+            }
+            tasks.push(token);
+        });
 
-    let wait_ends = survey.waits.iter().map(|wait| host.host_ns(wait.ticks));
-    let stamps = submitted.iter().copied().filter(|&ns| ns != UNSTAMPED);
-    let room_waits = (survey.room_waits.iter()).map(|wait| wait.map(|ticks| host.host_ns(ticks)));
-    let waits = wait_ends.clone().chain(room_waits.clone().flatten());
-    let (base, wall) = extent(trace, stamps.chain(waits));
-    let since_base = |ns| Nanos::between(base, ns);
-    let wait_ends = wait_ends.map(since_base).collect();
-    let room_waits = room_waits.map(|wait| wait.map(since_base).into()).collect();
-    let submitted = submitted
-        .into_iter()
-        .map(|ns| Stamp::new((ns != UNSTAMPED).then(|| since_base(ns))));
+        let wait_ends = scan.waits.iter().map(|wait| host.host_ns(wait.ticks));
+        let stamps = submitted.iter().copied().filter(|&ns| ns != UNSTAMPED);
+        let room_waits = (scan.room_waits.iter()).map(|wait| wait.map(|ticks| host.host_ns(ticks)));
+        let waits = wait_ends.clone().chain(room_waits.clone().flatten());
+        let (base, wall) = extent(trace, stamps.chain(waits));
+        let since_base = |ns| Nanos::between(base, ns);
+        let wait_ends = wait_ends.map(since_base).collect();
+        let room_waits = room_waits.map(|wait| wait.map(since_base).into()).collect();
+        let submitted = submitted
+            .into_iter()
+            .map(|ns| Stamp::new((ns != UNSTAMPED).then(|| since_base(ns))));
 
-    let logged = tasks.by_token.clone();
-    let timelines = || {
-        let timelines =
-            trace
-                .data()
-                .lane_records()
-                .zip(lane_names(trace))
-                .map(|(records, name)| {
-                    let scale = TickScale::new(trace.data().clock(records.lane().clock));
-                    let time = |ticks| since_base(scale.host_ns(ticks));
-                    timeline(records, name, time, &mut tasks, &mut kernels)
-                });
-        timelines.collect::<Vec<_>>()
-    };
-    let infer = || dependencies::infer(trace.data().dependency_log(), &survey, &logged);
-    let (lanes, mut edges) = parallel::both(survey.tasks.len(), timelines, infer);
-    trace
-        .data()
-        .failures()
-        .keys()
-        .for_each(|&token| _ = tasks.index(token));
-    let mut cancelled: Vec<_> = trace
-        .data()
-        .cancelled()
-        .iter()
-        .map(|&token| tasks.index(token))
-        .collect();
-    cancelled.sort_unstable();
-    edges.into.extend_keys(tasks.times.len());
+        let logged = tasks.by_token.clone();
+        let timelines = || {
+            let timelines =
+                trace
+                    .data()
+                    .lane_records()
+                    .zip(lane_names(trace))
+                    .map(|(records, name)| {
+                        let scale = TickScale::new(trace.data().clock(records.lane().clock));
+                        let time = |ticks| since_base(scale.host_ns(ticks));
+                        timeline(records, name, time, &mut tasks, &mut kernels)
+                    });
+            timelines.collect::<Vec<_>>()
+        };
+        let infer = || dependencies::infer(trace.data().dependency_log(), &scan, &logged, tuning);
+        let (lanes, mut graph) = parallel::both(scan.tasks.len(), timelines, infer);
+        trace
+            .data()
+            .failures()
+            .keys()
+            .for_each(|&token| _ = tasks.index(token));
+        let mut cancelled: Vec<_> = trace
+            .data()
+            .cancelled()
+            .iter()
+            .map(|&token| tasks.index(token))
+            .collect();
+        cancelled.sort_unstable();
+        graph.extend_tasks(tasks.times.len());
 
-    let mut analysis = Analysis {
-        trace,
-        wall,
-        kernel_names: kernels.names,
-        kernel_index: kernels.by_id,
-        submitted: submitted.collect(),
-        dispatched: dispatched(&lanes, tasks.times.len()),
-        cancelled,
-        edges,
-        wait_ends,
-        room_waits,
-        shapes: Shapes::default(),
-        survey,
-        lanes,
-        times: tasks.times,
-        token_index: tasks.by_token,
-        spans_of: OnceLock::new(),
-        edges_from: OnceLock::new(),
-        passes: OnceLock::new(),
-        derived: Default::default(),
-    };
-    if tasks.flags & (CoreRecord::ELASTIC | CoreRecord::RESUMED) != 0 {
-        analysis.shapes = Shapes::new(&analysis);
-        for (&task, &shape) in &analysis.shapes.by_task {
-            if let Shape::Future { work, .. } = shape {
-                analysis.times[task as usize].duration = work;
+        let mut analysis = Self {
+            trace,
+            wall,
+            kernel_names: kernels.names,
+            kernel_index: kernels.by_id,
+            submitted: submitted.collect(),
+            dispatched: dispatched(&lanes, tasks.times.len()),
+            cancelled,
+            graph,
+            wait_ends,
+            room_waits,
+            shapes: Shapes::default(),
+            scan,
+            lanes,
+            times: tasks.times,
+            token_index: tasks.by_token,
+            spans_of: OnceLock::new(),
+            edge_lists: Default::default(),
+            order: OnceLock::new(),
+            passes: OnceLock::new(),
+            measures: Default::default(),
+        };
+        if tasks.flags & (CoreRecord::ELASTIC | CoreRecord::RESUMED) != 0 {
+            analysis.shapes = classify(&analysis);
+            for (&task, &shape) in &analysis.shapes.by_task {
+                if let Shape::Future { work, .. } = shape {
+                    analysis.times[task as usize].duration = work;
+                }
             }
         }
+        analysis
     }
-    analysis
 }
 
 /// The host's time at the earliest stamp of any kind, and the time from there to the last.

@@ -5,15 +5,10 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use super::layout::Layout;
+use super::logged_task::LoggedTask;
 use crate::index::DenseIndex;
 use crate::{AccessMode, CoreType};
 use laneway_format::log::{Decoder, Entry};
-
-/// Where in the log a task's entries begin.
-pub(crate) struct LoggedTask {
-    pub(super) chunk: u32,
-    pub(super) offset: u32,
-}
 
 /// What few tasks set.
 #[derive(Clone, Copy, Default)]
@@ -39,7 +34,7 @@ pub(super) struct Tensor<'a> {
 }
 
 #[derive(Default)]
-pub(crate) struct Survey<'a> {
+pub(crate) struct LogScan<'a> {
     /// In the order of submission.
     pub tasks: Vec<LoggedTask>,
     pub attributes: FxHashMap<u32, Attributes>,
@@ -54,10 +49,10 @@ pub(crate) struct Survey<'a> {
     pub(super) tensor_index: DenseIndex,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> LogScan<'a> {
     /// Reads the log, and tells `on_task` each task's token, kernels and submission time.
     pub fn new(log: &'a [Box<[u8]>], mut on_task: impl FnMut(u64, [i32; 3], Option<u64>)) -> Self {
-        let mut survey = Self::default();
+        let mut scan = Self::default();
         for (chunk, bytes) in (0..).zip(log) {
             let mut decoder = Decoder::new(bytes);
             loop {
@@ -69,13 +64,12 @@ impl<'a> Survey<'a> {
                         kernel_ids,
                         submitted,
                     } => {
-                        survey.tasks.push(LoggedTask { chunk, offset });
+                        scan.tasks.push(LoggedTask { chunk, offset });
                         on_task(token, kernel_ids, submitted);
                     }
                     Entry::Access { tensor, mode } | Entry::Hold { tensor, mode } => {
-                        survey.commutes |= mode == AccessMode::Commute;
-                        survey
-                            .tensor_mut(tensor)
+                        scan.commutes |= mode == AccessMode::Commute;
+                        scan.tensor_mut(tensor)
                             .layout
                             .observe(mode, decoder.region());
                     }
@@ -84,34 +78,66 @@ impl<'a> Survey<'a> {
                         mode,
                         ticks,
                     } => {
-                        survey
-                            .tensor_mut(tensor)
+                        scan.tensor_mut(tensor)
                             .layout
                             .observe(mode, decoder.region());
-                        survey.waits.push(Wait {
-                            after_tasks: survey.tasks.len(),
+                        scan.waits.push(Wait {
+                            after_tasks: scan.tasks.len(),
                             ticks,
                         });
                     }
-                    Entry::WaitedForRoom(ticks) => survey.room_waits.push(ticks),
+                    Entry::WaitedForRoom(ticks) => scan.room_waits.push(ticks),
                     Entry::Tensor { id, name, shape } => {
-                        let tensor = survey.tensor_mut(id);
+                        let tensor = scan.tensor_mut(id);
                         (tensor.name, tensor.shape) = (name, Some(shape));
                     }
-                    Entry::Priority(priority) => survey.set(|task| task.priority = priority),
-                    Entry::Blocks(blocks) => survey.set(|task| task.blocks = Some(blocks)),
-                    Entry::CoreType(core) => survey.set(|task| task.core_type = Some(core)),
+                    Entry::Priority(priority) => scan.set(|task| task.priority = priority),
+                    Entry::Blocks(blocks) => scan.set(|task| task.blocks = Some(blocks)),
+                    Entry::CoreType(core) => scan.set(|task| task.core_type = Some(core)),
                     _ => {}
                 }
             }
-            survey.malformed |= decoder.is_malformed();
+            scan.malformed |= decoder.is_malformed();
         }
-        for tensor in &mut survey.tensors {
+        if scan.tensors.iter().any(|tensor| tensor.layout.has_groups) {
+            scan.cut_at_reads(log);
+        }
+        for tensor in &mut scan.tensors {
             tensor
                 .layout
                 .finish(tensor.shape.as_deref().unwrap_or_default());
         }
-        survey
+        scan
+    }
+
+    /// A read closes a group of commuting or reducing tasks only on the elements that it touches, so
+    /// tensors with such groups are cut at the boundaries of reads too.
+    fn cut_at_reads(&mut self, log: &[Box<[u8]>]) {
+        for bytes in log {
+            let mut decoder = Decoder::new(bytes);
+            while let Some(entry) = decoder.next() {
+                if let Entry::Access {
+                    tensor,
+                    mode: AccessMode::Read,
+                }
+                | Entry::Waited {
+                    tensor,
+                    mode: AccessMode::Read,
+                    ..
+                } = entry
+                {
+                    let layout = &mut self.tensor_mut(tensor).layout;
+                    if layout.has_groups {
+                        layout.cut(decoder.region());
+                    }
+                }
+            }
+        }
+    }
+
+    /// How many accesses and waits for data there are.
+    pub fn access_count(&self) -> usize {
+        self.tensors.iter().map(|it| it.layout.accesses).sum()
     }
 
     pub fn tensor_name(&self, id: u32) -> Option<&str> {
