@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
-# Runs every section of the benchmark, tiny and unoptimised. No figure is judged: this shows that
-# the peers still compile and that every contender runs each task once.
+# Runs every section of the benchmark against its peers, tiny and unoptimised. No figure is judged:
+# this shows that the C++ peers still compile and that every contender runs each task once.
+# Needs: taskflow g++ pkg-config libtbb-dev libstarpu-dev
+# Inputs: benchmarks api/laneway.txt Cargo.toml Cargo.lock
 set -euo pipefail
+source .ci/common.sh
 
-benchmarks/setup.sh
-cargo bench --profile dev -p benchmarks --bench peers -- --scale 0.002 --rounds 1 >/dev/null
+TASKFLOW_PREFIX=$taskflow cargo test --locked --workspace --bench peers -- --scale 0.002 --rounds 1 >/dev/null

@@ -1,7 +1,10 @@
 #!/usr/bin/env bash
-# Runs the library's examples.
+# Runs the library's examples, and the command's main job away from the checkout.
 set -euo pipefail
+source .ci/common.sh
 
+cargo build --quiet --locked --workspace --bins --examples
 for example in crates/laneway/examples/*.rs; do
-  cargo run --quiet -p laneway --example "$(basename "$example" .rs)" >/dev/null
+  "$target/debug/examples/$(basename "$example" .rs)" >/dev/null
 done
+try_command "$target/debug/laneway"

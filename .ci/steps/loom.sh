@@ -1,7 +1,11 @@
 #!/usr/bin/env bash
-# Explores the interleavings of the runtime's lock-free parts. The flag swaps loom's atomics in,
-# so the build has a directory of its own.
+# Explores the interleavings of the runtime's lock-free parts, with loom's atomics swapped in.
 set -euo pipefail
+source .ci/common.sh
 
-export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-target}/loom"
-RUSTFLAGS="--cfg laneway_loom -D warnings" cargo test -p laneway --lib models::
+package=laneway
+[ ! -d crates/laneway-core ] || package=laneway-core
+
+build_apart loom
+export RUSTFLAGS="--cfg laneway_loom -D warnings"
+test_matching --package $package --lib -- models::

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Runs the tests that lend, free and recycle memory under valgrind. Some leak on purpose.
+# Needs: valgrind
 set -euo pipefail
-
-.ci/apt-install valgrind
+source .ci/common.sh
 
 runner='["valgrind", "--quiet", "--error-exitcode=1", "--fair-sched=yes"]'
-SEEDS=0..8 cargo test -p laneway --test runtime --config "target.'cfg(all())'.runner = $runner" \
+export SEEDS=0..8
+test_matching --workspace --test runtime --config "target.'cfg(all())'.runner = $runner" \
   -- lending:: scopes:: views:: composition::{reduce,values,events}:: \
   random::streams_on_two random::graphs_on_two subgraphs::{freeing::,random::nests_follow} --skip more_groups

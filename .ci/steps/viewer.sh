@@ -1,22 +1,21 @@
 #!/usr/bin/env bash
-# Type-checks and lints the viewer's sources, and drives its pages in headless Chromium.
+# Drives the viewer's pages in headless Chromium.
+# Needs: node browser
+# Inputs: crates/laneway-trace crates/laneway-format crates/laneway-cli/src/trace
+# Inputs: benchmarks/benches/viewer* api/laneway.txt Cargo.toml Cargo.lock
 set -euo pipefail
-
-[ -n "${CHROMIUM:-}" ] || command -v chromium >/dev/null || .ci/apt-install chromium
-command -v npm >/dev/null || .ci/apt-install nodejs npm
-
-viewer=crates/laneway-trace/viewer
-npm --prefix "$viewer" ci --ignore-scripts
-npm --prefix "$viewer" run check
+source .ci/common.sh
 
 pages=$(mktemp -d)
 trap 'rm -rf "$pages"' EXIT
-laneway() { cargo run --quiet -p laneway-cli -- "$@"; }
-cargo run --quiet -p laneway-trace --example viewer-fixtures -- "$pages"
-laneway demo cholesky --size 256 --tile 32 --workers 2 --profile 4 --out "$pages" >/dev/null
-laneway export "$pages" --to html -o "$pages/cholesky.html"
-laneway report "$pages" --json --task 60 >"$pages/cholesky.json"
-VIEWER_PAGES=$pages npm --prefix "$viewer" test
+
+cargo build --quiet --locked --workspace --bins --examples
+laneway=$target/debug/laneway
+"$target/debug/examples/viewer-fixtures" "$pages"
+"$laneway" demo cholesky --size 256 --tile 32 --workers 2 --profile 4 --out "$pages" >/dev/null
+"$laneway" export "$pages" --to html -o "$pages/cholesky.html"
+"$laneway" report "$pages" --json --task 60 >"$pages/cholesky.json"
+VIEWER_PAGES=$pages npm --prefix crates/laneway-trace/viewer test
 
 # No figure is judged: this shows that the benchmark still runs.
-cargo bench --profile dev -p benchmarks --features viewer --bench viewer -- 0.001 >/dev/null
+cargo test --locked --workspace --features benchmarks/viewer --bench viewer -- 0.001 >/dev/null

@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# With the oldest supported compiler, checks that the other crates compile for other systems.
+# Needs: rust
+# Inputs: crates :!crates/laneway :!crates/laneway-core api Cargo.toml Cargo.lock
+set -euo pipefail
+source .ci/common.sh
+
+# The benchmarks are for Linux alone.
+check_other_systems --workspace --exclude benchmarks "${runtime[@]/--package/--exclude}"

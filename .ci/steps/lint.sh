@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Lints and type-checks what is not Rust: shell, Python, C, C++ and the viewer's JavaScript.
+# Needs: shellcheck cppcheck python node
+set -euo pipefail
+source .ci/common.sh
+
+git ls-files -z '*.sh' .ci/run .ci/public-api '.ci/*install' | xargs -0 shellcheck --external-sources
+
+git ls-files -z '*.py' | xargs -0 "$venv/bin/ruff" check --no-cache --line-length 100
+git ls-files -z '*.py' | xargs -0 "$venv/bin/ruff" format --no-cache --line-length 100 --check
+git ls-files -z '*.py' | xargs -0 "$venv/bin/mypy" --strict --ignore-missing-imports --cache-dir "$cache/mypy"
+
+git ls-files -z '*.c' '*.cpp' |
+  xargs -0 cppcheck --quiet --error-exitcode=1 --enable=warning,portability --inline-suppr
+
+npm --prefix crates/laneway-trace/viewer run check

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Runs the runtime's tests under ThreadSanitizer. The standard library is built from source with it,
+# so that it sees locks and channels. Both are unstable, which RUSTC_BOOTSTRAP allows.
+# Needs: rust
+set -euo pipefail
+source .ci/common.sh
+
+use_oldest_rust
+build_apart tsan
+export RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=thread CARGO_PROFILE_DEV_OPT_LEVEL=1
+export SEEDS=${SEEDS:-0..8} RUST_BACKTRACE=0
+# Left out are the tests that start a compiler, and those that run millions of tasks to weigh the heap.
+cargo test --locked --no-fail-fast -Zbuild-std --target x86_64-unknown-linux-gnu "${runtime[@]}" --tests \
+  -- --skip compile_fail:: --skip memory::nor_
