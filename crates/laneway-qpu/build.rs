@@ -8,6 +8,9 @@ use std::process::Command;
 fn main() {
     println!("cargo::rerun-if-changed=preload");
     println!("cargo::rerun-if-changed=src/exec/protocol.rs");
+    if env::var_os("CARGO_FEATURE_EXEC").is_none() {
+        return;
+    }
     let var = |name| env::var(name).unwrap_or_default();
     let library = PathBuf::from(var("OUT_DIR")).join("preload.so");
     // An empty file makes `exec` say that this build cannot serve programs.

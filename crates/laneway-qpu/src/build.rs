@@ -1,6 +1,7 @@
 //! Assembles and checks a crate's `.qasm` files while it compiles, so that a hazard fails the build.
 //!
-//! In `build.rs`, with this crate among the `[build-dependencies]`:
+//! In `build.rs`, with this crate among the `[build-dependencies]`, where `default-features = false`
+//! leaves out the emulator:
 //!
 //! ```no_run
 //! laneway_qpu::build::Build::new().dir("kernels").compile();
@@ -94,11 +95,7 @@ impl Build {
             watch(&path);
             let mut found = match self.assembler.assemble_file(&path) {
                 Ok(program) => {
-                    program
-                        .sources()
-                        .map(|source| source.path())
-                        .filter(|path| path.is_file())
-                        .for_each(watch);
+                    program.inputs().for_each(watch);
                     let found =
                         Diagnostics([program.warnings.0.clone(), check(&program).0].concat());
                     if !found.has_errors() {

@@ -4,12 +4,17 @@ use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
 use crate::Location;
+use crate::text::printable;
 
 /// Of a longer chain of expansions, only the two ends are shown.
 const EXPANSIONS_SHOWN: usize = 6;
 /// Of a longer line, only the part around the mark is shown.
 const COLUMNS_SHOWN: usize = 160;
+/// The most bytes of a line that are kept on each side of its mark.
+const CONTEXT_BYTES: usize = 1000;
 
 /// How sure a [`Diagnostic`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,61 +36,67 @@ pub struct Diagnostic {
     help: Option<String>,
 }
 
-/// A line of text with part of it underlined.
+/// A place that a diagnostic points at.
 #[derive(Clone, PartialEq, Eq)]
 struct Mark {
+    /// A file, or a description of an instruction that has no source.
     place: String,
-    line: Option<u32>,
+    excerpt: Option<Excerpt>,
+}
+
+/// A line of text with part of it underlined.
+#[derive(Clone, PartialEq, Eq)]
+struct Excerpt {
+    line: u32,
+    column: u32,
     text: String,
-    columns: Range<usize>,
+    bytes: Range<usize>,
+    /// Whether `text` starts where the line does.
+    is_from_start: bool,
     label: String,
 }
 
 impl Mark {
-    /// Tabs become spaces and control characters become visible, so that the underline lines up.
-    fn new(place: String, line: Option<u32>, text: &str, bytes: Range<usize>, label: &str) -> Self {
-        let shown = |text: &str| printable(&text.replace('\t', "    "));
-        let before = shown(text.get(..bytes.start).unwrap_or(text))
-            .chars()
-            .count();
-        let marked = shown(text.get(bytes).unwrap_or_default()).chars().count();
-        let skipped = before.saturating_sub(COLUMNS_SHOWN / 2);
-        let start = before - skipped;
+    fn at(location: Location<'_>, label: &str) -> Self {
+        let (text, bytes) = (location.text(), location.bytes_in_line());
+        let cut = |at: usize| text.floor_char_boundary(at);
+        let (start, end) = (
+            cut(bytes.start),
+            cut(bytes.end.min(bytes.start + CONTEXT_BYTES)),
+        );
+        let first = cut(start.saturating_sub(CONTEXT_BYTES));
+        let parts = [first..start, start..end, end..cut(end + CONTEXT_BYTES)];
+        let [before, marked, after] = parts.map(|part| printable(&text[part]));
         Self {
-            place,
-            line,
-            text: shown(text)
-                .chars()
-                .skip(skipped)
-                .take(COLUMNS_SHOWN)
-                .collect(),
-            columns: start..(start + marked.max(1)).min(COLUMNS_SHOWN),
-            label: label.to_owned(),
+            place: printable(&location.file().path().to_string_lossy()),
+            excerpt: Some(Excerpt {
+                line: location.line(),
+                column: location.column(),
+                bytes: before.len()..before.len() + marked.len(),
+                text: before + &marked + &after,
+                is_from_start: first == 0,
+                label: printable(label),
+            }),
         }
     }
 
-    fn at(location: Location<'_>, label: &str) -> Self {
-        let place = format!("{location}:{}", location.column());
-        Self::new(
-            place,
-            Some(location.line()),
-            location.text(),
-            location.bytes_in_line(),
-            label,
-        )
+    fn add_to<'a>(&'a self, group: Group<'a>, kind: AnnotationKind) -> Group<'a> {
+        let Some(excerpt) = &self.excerpt else {
+            return group.element(Origin::path(&self.place));
+        };
+        let label = Some(excerpt.label.as_str()).filter(|label| !label.is_empty());
+        let snippet = Snippet::source(&excerpt.text)
+            .line_start(excerpt.line as usize)
+            .annotation(kind.span(excerpt.bytes.clone()).label(label));
+        if excerpt.is_from_start {
+            return group.element(snippet.path(&self.place));
+        }
+        // A snippet would count its column from where the text was cut.
+        let origin = Origin::path(&self.place).line(excerpt.line as usize);
+        group
+            .element(origin.char_column(excerpt.column as usize))
+            .element(snippet)
     }
-}
-
-fn printable(text: &str) -> String {
-    text.chars()
-        .map(|c| {
-            if c.is_control() {
-                char::REPLACEMENT_CHARACTER
-            } else {
-                c
-            }
-        })
-        .collect()
 }
 
 impl Diagnostic {
@@ -137,8 +148,16 @@ impl Diagnostic {
 
     /// Shows a line that stands in no source file, such as a disassembled word.
     pub(crate) fn mark_text(mut self, place: String, text: &str, label: &str) -> Self {
-        self.marks
-            .push(Mark::new(place, None, text, 0..text.len(), label));
+        let label = if label.is_empty() {
+            String::new()
+        } else {
+            format!(" ({label})")
+        };
+        let place = printable(&format!("{place}: {text}{label}"));
+        self.marks.push(Mark {
+            place,
+            excerpt: None,
+        });
         self
     }
 
@@ -154,7 +173,7 @@ impl Diagnostic {
 
     /// The source line at fault, counted from 1.
     pub fn line(&self) -> Option<u32> {
-        self.marks.first()?.line
+        Some(self.marks.first()?.excerpt.as_ref()?.line)
     }
 
     /// For a hazard, the [number of its rule](crate::check::RULES).
@@ -170,45 +189,29 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.severity == Severity::Error {
-            "error"
-        } else {
-            "warning"
-        })?;
+        let level = match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+        };
+        let mut title = level.primary_title(printable(&self.message));
         if let Some(rule) = self.rule() {
-            write!(f, "[rule {rule}]")?;
+            title = title.id(format!("rule {rule}"));
         }
-        write!(f, ": {}", printable(&self.message))?;
-
-        let number = |mark: &Mark| mark.line.map_or_else(String::new, |line| line.to_string());
-        let width = self
-            .marks
+        let kinds = std::iter::once(AnnotationKind::Primary)
+            .chain(std::iter::repeat(AnnotationKind::Context));
+        let group = (self.marks.iter().zip(kinds))
+            .fold(Group::with_title(title), |group, (mark, kind)| {
+                mark.add_to(group, kind)
+            });
+        let help = self
+            .help
             .iter()
-            .map(|mark| number(mark).len())
-            .max()
-            .unwrap_or(0)
-            .max(1);
-        let gutter = " ".repeat(width);
-        for (index, mark) in self.marks.iter().enumerate() {
-            let (arrow, rule) = if index == 0 {
-                ("-->", "^")
-            } else {
-                (":::", "-")
-            };
-            let indent = " ".repeat(mark.columns.start);
-            let underline = format!("{indent}{} {}", rule.repeat(mark.columns.len()), mark.label);
-            write!(
-                f,
-                "\n{gutter}{arrow} {}\n{gutter} |",
-                printable(&mark.place)
-            )?;
-            write!(f, "\n{:>width$} | {}", number(mark), mark.text.trim_end())?;
-            write!(f, "\n{gutter} | {}", underline.trim_end())?;
-        }
-        match &self.help {
-            Some(help) => write!(f, "\n{gutter} = help: {help}"),
-            None => Ok(()),
-        }
+            .map(|help| Level::HELP.message(printable(help)));
+        f.write_str(
+            &Renderer::plain()
+                .term_width(COLUMNS_SHOWN)
+                .render(&[group.elements(help)]),
+        )
     }
 }
 

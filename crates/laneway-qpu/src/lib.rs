@@ -5,20 +5,36 @@
 //! | turn source into a [`Program`] | [`assemble`], or [`asm`] for options; [`build`] in a build script |
 //! | find its pipeline hazards | [`check`] |
 //! | read machine code | [`dis`] as text, [`isa`] as fields |
-//! | run, debug and time it | [`emu`] |
-//! | drive a Raspberry Pi or the emulator through mailbox and registers | [`board`] |
+//! | run, debug and time it | `emu` |
+//! | drive a Raspberry Pi or the emulator through mailbox and registers | `board` |
 //! | run an unmodified Raspberry Pi program on the emulator | `exec`, on Linux |
 //!
 //! # Features
 //!
-//! - `device`: the `device` module, which makes the QPUs cores of a laneway runtime.
-//! - `trace`: `Profile::to_trace`, which turns a timed run into a laneway trace.
+//! | Feature | Adds | By default |
+//! |---|---|---|
+//! | `source-map` | `Program::to_map`, and the source lines of a binary that has a map | on |
+//! | `emu` | the `emu` module | on |
+//! | `debugger` | `emu::Debugger` | on |
+//! | `board` | the `board` module | on |
+//! | `exec` | the `exec` module | on |
+//! | `device` | the `device` module, which makes the QPUs cores of a laneway runtime | off |
+//! | `trace` | `Profile::to_trace`, which turns a timed run into a laneway trace | off |
 //!
-//! Both are off by default, and the crate then needs no other part of laneway.
+//! With `default-features = false` the crate only assembles, checks and disassembles. Only `device`
+//! and `trace` need another part of laneway.
 
 #![warn(missing_debug_implementations, unnameable_types)]
+#![cfg_attr(
+    not(all(feature = "debugger", feature = "exec")),
+    allow(
+        dead_code,
+        reason = "the tools use more of each other when all are built"
+    )
+)]
 
 pub mod asm;
+#[cfg(feature = "board")]
 pub mod board;
 pub mod build;
 pub mod check;
@@ -26,14 +42,19 @@ pub mod check;
 pub mod device;
 mod diagnostic;
 pub mod dis;
+#[cfg(feature = "emu")]
 pub mod emu;
-#[cfg(target_os = "linux")]
+#[cfg(all(feature = "exec", target_os = "linux"))]
 pub mod exec;
 pub mod isa;
+mod load;
 mod program;
+mod source_map;
+mod text;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
-pub use program::{Expansion, Label, Location, Program, SourceFile};
+pub use program::{Label, Program};
+pub use source_map::{Expansion, Location, SourceFile};
 
 /// Assembles `source` with the default options. It does not [check] for hazards.
 ///

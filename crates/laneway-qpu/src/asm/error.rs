@@ -1,14 +1,14 @@
-//! A fault in the source, before it is turned into a [`Diagnostic`].
+//! A mistake in the source, before it is turned into a [`Diagnostic`].
 
-use crate::program::{Origin, SourceMap, Span};
+use crate::source_map::{Origin, SourceMap, Span};
 use crate::{Diagnostic, Location, Severity};
 
 pub(super) type Result<T> = std::result::Result<T, Error>;
 
 /// Boxed, so that the results of the evaluator's hot paths stay small.
-pub(super) struct Error(pub(super) Box<Fault>);
+pub(super) struct Error(pub(super) Box<Details>);
 
-pub(super) struct Fault {
+pub(super) struct Details {
     pub(super) kind: Kind,
     pub(super) span: Span,
     pub(super) message: String,
@@ -32,7 +32,7 @@ impl Error {
     #[cold]
     pub(super) fn new(span: Span, message: impl Into<String>) -> Self {
         let (kind, message) = (Kind::Ordinary, message.into());
-        Self(Box::new(Fault {
+        Self(Box::new(Details {
             kind,
             span,
             message,
@@ -65,7 +65,7 @@ impl Error {
     }
 
     pub(super) fn into_diagnostic(self, severity: Severity, map: &SourceMap) -> Diagnostic {
-        let Fault {
+        let Details {
             span,
             message,
             related,
@@ -90,17 +90,6 @@ impl Error {
     }
 }
 
-/// Suggests the candidate that `name` is most likely a slip for.
 pub(super) fn did_you_mean<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<String> {
-    let tolerance = name.len().div_ceil(4).min(3);
-    let (distance, best) = known
-        .filter(|known| known.len().abs_diff(name.len()) <= tolerance && known.len() <= 64)
-        .map(|known| {
-            (
-                strsim::osa_distance(&name.to_lowercase(), &known.to_lowercase()),
-                known,
-            )
-        })
-        .min_by_key(|&(distance, _)| distance)?;
-    (distance <= tolerance).then(|| format!("did you mean `{best}`?"))
+    crate::text::closest(name, known).map(|best| format!("did you mean `{best}`?"))
 }

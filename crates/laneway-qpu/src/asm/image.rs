@@ -2,19 +2,18 @@
 //!
 //! A branch to a later label is patched at the end, so most sources take one pass. Only a label
 //! used as a number is assumed to lie where the previous pass put it, and if that proves wrong
-//! the session makes another pass.
+//! the interpreter makes another pass.
 
 use rustc_hash::FxHashMap;
 
 use super::error::{Error, Result};
 use super::limits;
 use super::syntax::{Symbol, Symbols};
+use super::value::LabelId;
+use crate::Label;
 use crate::isa::{Branch, INSTRUCTION_BYTES, Instruction, NOP};
-use crate::program::{Origin, Probe, Provenance, Span};
-use crate::{Label, asm::expr::is_numbered};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct LabelId(u32);
+use crate::program::Probe;
+use crate::source_map::{Origin, Provenance, Span};
 
 struct LabelState {
     name: Symbol,
@@ -405,4 +404,9 @@ impl Image {
         });
         named.collect()
     }
+}
+
+/// Such a label may be defined many times.
+pub(super) fn is_numbered(label: &str) -> bool {
+    label.starts_with(|first: char| first.is_ascii_digit())
 }

@@ -14,30 +14,29 @@
 //! # Ok::<(), laneway_qpu::Diagnostics>(())
 //! ```
 
-// A file is split into tokens once (`syntax`). A `Session` then runs its lines like a script:
-// `directive` and `expr` evaluate, `statement` gathers the parts of a word, `encode` fits them
-// into 64 bits, and `image` collects the words and ties up references to labels.
-mod branch;
-mod directive;
+// A file is split into tokens once (`syntax`). The `interpreter` then runs its lines like a script.
+// It has `parse` gather the parts of a word and `encode` fit them into 64 bits, and the `image`
+// collects the words and ties up references to labels.
+mod arithmetic;
 mod encode;
 mod error;
-mod expr;
+mod expansions;
+mod files;
 mod image;
-mod include;
+mod interpreter;
 mod limits;
-mod operators;
-mod probe;
+mod operator;
+mod parse;
+mod reports;
 mod scope;
-mod session;
-mod statement;
 mod syntax;
 mod value;
 
 use std::path::{Path, PathBuf};
 
-use crate::program::text;
+use crate::text;
 use crate::{Diagnostic, Diagnostics, Program};
-pub(crate) use session::LineAssembler;
+pub(crate) use interpreter::LineAssembler;
 
 /// The built-in `vc4.qinc`, which every source starts with.
 const STANDARD_INCLUDE: &str = include_str!("vc4.qinc");
@@ -119,7 +118,7 @@ impl Assembler {
     /// # Errors
     /// Every mistake in the source, with its line.
     pub fn assemble(&self, name: impl AsRef<Path>, source: &str) -> Result<Program, Diagnostics> {
-        session::assemble(self, name.as_ref(), text::normalise(source.to_owned()))
+        interpreter::assemble(self, name.as_ref(), text::normalise(source.to_owned()))
     }
 
     /// Assembles the file at `path`.
@@ -129,6 +128,8 @@ impl Assembler {
     pub fn assemble_file(&self, path: impl AsRef<Path>) -> Result<Program, Diagnostics> {
         let path = path.as_ref();
         let source = text::read_text(path).map_err(|error| Diagnostic::in_file(path, error))?;
-        session::assemble(self, path, source)
+        let mut program = interpreter::assemble(self, path, source)?;
+        program.inputs.insert(0, path.to_owned());
+        Ok(program)
     }
 }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::syntax::{Symbol, Unit};
 use super::value::Value;
-use crate::program::Span;
+use crate::source_map::Span;
 
 /// A macro or a function.
 pub(super) struct Routine {

@@ -1,9 +1,9 @@
 //! What an expression evaluates to.
 
-use super::image::LabelId;
-use super::syntax::Packing;
-use crate::isa::{Cond, File, LANES, LoadForm, Reg, Rotation, Semaphore, addr};
+use super::error::Error;
+use crate::isa::{Cond, File, LANES, LoadForm, Pack, Reg, Rotation, Semaphore, Unpack, addr};
 use crate::program::DataReg;
+use crate::source_map::Span;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Value {
@@ -189,4 +189,26 @@ pub(super) fn add_rotation(rotation: Option<Rotation>, lanes: i64) -> Option<Opt
     };
     let total = (so_far + (lanes & 15) as u8) & 15;
     Some((total != 0).then_some(Rotation::By(total)))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct LabelId(pub(super) u32);
+
+/// A suffix such as `.16a`, which packs on a destination and unpacks on a source.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Packing {
+    pub(super) pack: Option<Pack>,
+    pub(super) unpack: Option<Unpack>,
+    /// What a final `i` or `f` states.
+    pub(super) number: Option<Number>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Number {
+    Int,
+    Float,
+}
+
+pub(super) fn expected(what: &str, found: Value, span: Span) -> Error {
+    Error::new(span, format!("expected {what}, found {}", found.describe()))
 }

@@ -23,34 +23,36 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod buffer;
-mod builder;
+// Each layer imports only those before it: `math` and `memory`; `texel` and `report`; the hardware's
+// state in `tmu`, `raster` and `machine`; `timing` and the `monitor`, which watch it; the
+// `interpreter`, which defines what instructions do; the `engine`s and the `schedule`; the
+// `emulator`; and what drives one: `texture`, `fragment`, `stream` and `debug`.
+#[cfg(feature = "debugger")]
 mod debug;
 mod emulator;
 mod engine;
 pub mod fragment;
-mod hazards;
-mod inspect;
+mod interpreter;
 mod machine;
 mod math;
 pub(crate) mod memory;
 mod monitor;
-mod probes;
+mod raster;
 mod report;
 mod schedule;
-mod stale;
 mod stream;
+mod texel;
 pub mod texture;
 pub mod timing;
+mod tmu;
 
 pub use crate::program::Notation;
-pub use buffer::Buffer;
-pub use builder::Builder;
+#[cfg(feature = "debugger")]
 pub use debug::{CommandError, Debugger};
-pub use emulator::{Emulator, Finished, Progress, Stats};
+pub use emulator::{Buffer, Builder, Emulator, Progress, QpuView, Stats};
 pub use engine::{Engine, Simd};
-pub use inspect::QpuView;
-pub use probes::Printed;
+pub use machine::Finished;
+pub use monitor::probes::Printed;
 use report::Problem;
 pub use report::{Concern, Error, Fault, FaultKind, Site, Wait, Warning};
 pub use stream::VertexStream;

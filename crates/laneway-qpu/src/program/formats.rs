@@ -1,42 +1,12 @@
-//! Programs from files, and as text for other languages.
+//! Programs from bytes and hex, and as text for other languages.
 
 use std::fmt::Write;
 use std::path::Path;
 
-use super::{Program, hex, text};
-use crate::asm::Assembler;
-use crate::{Diagnostic, Diagnostics, Severity};
+use super::{Program, hex};
+use crate::{Diagnostic, Diagnostics, Severity, text};
 
 impl Program {
-    /// Reads a source (`.qasm`, `.qinc`, `.asm` or `.s`), a `.hex` file, or else a binary.
-    ///
-    /// Machine code gets its labels and source lines back from a [map](Self::to_map) beside it.
-    ///
-    /// # Errors
-    /// If the file cannot be read, or is not what its name says.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self, Diagnostics> {
-        Self::load_with(path, &Assembler::new())
-    }
-
-    /// As [`load`](Self::load), with options for a source.
-    pub fn load_with(path: impl AsRef<Path>, assembler: &Assembler) -> Result<Self, Diagnostics> {
-        let path = path.as_ref();
-        let unreadable = |error| Diagnostic::in_file(path, error);
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        let words = match extension.to_str() {
-            Some("qasm" | "qinc" | "asm" | "s") => return assembler.assemble_file(path),
-            Some("hex") => hex::parse(path, text::read_text(path).map_err(unreadable)?)?,
-            _ => words(&text::read(path).map_err(unreadable)?)
-                .map_err(|cause| Diagnostic::in_file(path, cause))?,
-        };
-        let mut program = Self {
-            path: Some(path.to_owned()),
-            ..Self::from_words(words)
-        };
-        program.attach_map_beside(path);
-        Ok(program)
-    }
-
     /// The program with these little-endian words.
     ///
     /// # Errors
@@ -102,7 +72,7 @@ impl Program {
     }
 }
 
-fn words(bytes: &[u8]) -> Result<Vec<u64>, String> {
+pub(crate) fn words(bytes: &[u8]) -> Result<Vec<u64>, String> {
     match bytes.as_chunks() {
         (words, []) => Ok(words.iter().map(|&word| u64::from_le_bytes(word)).collect()),
         (words, rest) => Err(format!(

@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Origin, SourceMap, Span};
+use crate::source_map::{Origin, SourceMap, Span};
 use crate::{Diagnostic, Location, Severity, SourceFile};
 
 pub(super) fn line(word: u64) -> String {
     format!("{:#010x}, {:#010x},", word as u32, word >> 32)
 }
 
-pub(super) fn parse(path: &Path, text: String) -> Result<Vec<u64>, Diagnostic> {
+pub(crate) fn parse(path: &Path, text: String) -> Result<Vec<u64>, Diagnostic> {
     words(&text).map_err(|(start, length, message)| {
         let file = Arc::new(SourceFile::new(path, text));
         let map = SourceMap {

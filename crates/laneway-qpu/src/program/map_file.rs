@@ -1,16 +1,80 @@
 //! The source map as JSON, which gives a binary its labels and source lines back.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
-use super::{
-    DataReg, Expected, Notation, Origin, Probe, Program, Provenance, SourceMap, Span, Wanted, text,
-};
-use crate::{Diagnostic, Expansion, Label, Severity, SourceFile};
+use super::{DataReg, Expected, Label, Notation, Probe, Program, Wanted};
+use crate::isa::LANES;
+use crate::source_map::{Expansion, Origin, Provenance, SourceFile, SourceMap, Span};
+use crate::{Diagnostic, Severity, text};
 
-const VERSION: u64 = 1;
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct MapFile {
+    version: u32,
+    digest: String,
+    files: Vec<FileEntry>,
+    labels: Vec<Label>,
+    expansions: Vec<ExpansionEntry>,
+    probes: Vec<ProbeEntry>,
+    registers: BTreeMap<String, String>,
+    words: Vec<WordEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct FileEntry {
+    path: String,
+    text: String,
+}
+
+/// A file, a range of its bytes, and an expansion.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Place(u32, u32, u32, Option<u32>);
+
+#[derive(Serialize, Deserialize)]
+struct ExpansionEntry {
+    at: Place,
+    /// An include has none.
+    #[serde(flatten)]
+    kind: Option<ExpansionKind>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum ExpansionKind {
+    Macro(String),
+    Function(String),
+    Pass(u32),
+}
+
+#[derive(Serialize, Deserialize)]
+struct WordEntry {
+    at: Place,
+    data: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ProbeEntry {
+    address: u32,
+    before_label: bool,
+    at: Place,
+    caption: String,
+    register: String,
+    notation: String,
+    tolerance: Option<f32>,
+    expect: Option<WantedEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum WantedEntry {
+    Lanes([u32; LANES]),
+    SameAs(String),
+}
 
 impl Program {
     /// Where [`load`](Self::load) looks for the map of the machine code at `path`: `PATH.map`.
@@ -22,185 +86,165 @@ impl Program {
 
     /// Its labels and source map as JSON. The text of the sources is part of it.
     pub fn to_map(&self) -> String {
-        let origin = |Origin { span, expansion }: Origin| {
-            json!([span.file, span.start, span.end, expansion])
-        };
-        let files = self
-            .sources()
-            .map(|file| json!({"path": file.path().to_string_lossy(), "text": file.text()}));
-        let labels = (self.labels.iter())
-            .map(|label| json!({"name": label.name, "address": label.address, "exported": label.exported}));
-        let expansions = self
-            .map
-            .expansions
-            .iter()
-            .map(|(expansion, at)| match expansion {
-                Expansion::Macro(name) => json!({"macro": &**name, "at": origin(*at)}),
-                Expansion::Function(name) => json!({"function": &**name, "at": origin(*at)}),
-                Expansion::Repeat(pass) => json!({"pass": pass, "at": origin(*at)}),
-                Expansion::Include => json!({"at": origin(*at)}),
-            });
-        let words = self
-            .provenance
-            .iter()
-            .map(|word| json!({"at": origin(word.origin), "data": word.is_data}));
-        let probes = self.probes.iter().map(|probe| {
-            json!({
-                "address": probe.address,
-                "before_label": probe.before_label,
-                "at": origin(probe.origin),
-                "caption": probe.caption,
-                "register": probe.register.to_string(),
-                "notation": probe.notation.name(),
-                "tolerance": probe.expected.map(|expected| expected.tolerance),
-                "expect": probe.expected.map(|expected| match expected.value {
-                    Wanted::Lanes(lanes) => json!(lanes),
-                    Wanted::SameAs(register) => json!(register.to_string()),
-                }),
-            })
-        });
-        let names = (self.register_names.iter()).map(|(name, reg)| (&**name, reg.to_string()));
-        let map = json!({
-            "version": VERSION,
-            "digest": digest(&self.words),
-            "files": Value::from_iter(files),
-            "labels": Value::from_iter(labels),
-            "expansions": Value::from_iter(expansions),
-            "probes": Value::from_iter(probes),
-            "registers": Value::from_iter(names),
-            "words": Value::from_iter(words),
-        });
-        format!("{map}\n")
+        serde_json::to_string(&MapFile::of(self)).expect("the map's keys are strings") + "\n"
     }
 
     /// A map only adds comfort, so one that does not fit costs a warning and no more.
-    pub(super) fn attach_map_beside(&mut self, path: &Path) {
+    pub(crate) fn with_map_beside(mut self, path: &Path) -> Self {
         let path = Self::map_path(path);
         if !path.is_file() {
-            return;
+            return self;
         }
-        let json = text::read_text(&path)
-            .ok()
-            .and_then(|text| serde_json::from_str(&text).ok());
-        if json.and_then(|json| self.attach_map(&json)).is_none() {
+        self.inputs.push(path.clone());
+        let text = text::read_text(&path).ok();
+        let map = text.and_then(|text| serde_json::from_str::<MapFile>(&text).ok());
+        map.and_then(|map| map.attach_to(&self)).unwrap_or_else(|| {
             let message = format!(
                 "{} is not the source map of this program; ignoring it",
                 path.display()
             );
-            self.warnings
-                .0
-                .push(Diagnostic::new(Severity::Warning, message));
+            (self.warnings.0).push(Diagnostic::new(Severity::Warning, message));
+            self
+        })
+    }
+}
+
+impl MapFile {
+    fn of(program: &Program) -> Self {
+        let file = |file: &SourceFile| FileEntry {
+            path: file.path().to_string_lossy().into(),
+            text: file.text().into(),
+        };
+        let expansion = |(expansion, at): &(Expansion, Origin)| ExpansionEntry {
+            at: Place::of(*at),
+            kind: match expansion {
+                Expansion::Macro(name) => Some(ExpansionKind::Macro(name.to_string())),
+                Expansion::Function(name) => Some(ExpansionKind::Function(name.to_string())),
+                Expansion::Repeat(pass) => Some(ExpansionKind::Pass(*pass)),
+                Expansion::Include => None,
+            },
+        };
+        let word = |word: &Provenance| WordEntry {
+            at: Place::of(word.origin),
+            data: word.is_data,
+        };
+        let names = program.register_names.iter();
+        Self {
+            version: VERSION,
+            digest: digest(&program.words),
+            files: program.sources().map(file).collect(),
+            labels: program.labels.clone(),
+            expansions: program.map.expansions.iter().map(expansion).collect(),
+            probes: program.probes.iter().map(ProbeEntry::of).collect(),
+            registers: names
+                .map(|(name, reg)| (name.to_string(), reg.to_string()))
+                .collect(),
+            words: program.provenance.iter().map(word).collect(),
         }
     }
 
-    fn attach_map(&mut self, json: &Value) -> Option<()> {
-        if json["version"] != VERSION || json["digest"] != digest(&self.words) {
+    /// `program` with this map, if the map is its own and refers only to what it holds.
+    fn attach_to(mut self, program: &Program) -> Option<Program> {
+        let is_name = |Label { name, .. }: &Label| {
+            name.starts_with(|c: char| !c.is_ascii_digit())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        if self.version != VERSION
+            || self.digest != digest(&program.words)
+            || !self.labels.iter().all(is_name)
+        {
             return None;
         }
-        let mut map = SourceMap::default();
-        for file in json["files"].as_array()? {
-            let (path, text) = (file["path"].as_str()?, file["text"].as_str()?);
-            map.files
-                .push(Arc::new(SourceFile::new(Path::new(path), text.to_owned())));
-        }
-        for entry in json["expansions"].as_array()? {
-            let expansion = (entry["macro"]
-                .as_str()
-                .map(|name| Expansion::Macro(name.into())))
-            .or_else(|| {
-                entry["function"]
-                    .as_str()
-                    .map(|name| Expansion::Function(name.into()))
-            })
-            .or_else(|| number(&entry["pass"]).map(Expansion::Repeat));
-            let at = origin(&entry["at"], &map)?;
-            map.expansions
-                .push((expansion.unwrap_or(Expansion::Include), at));
-        }
-        let word = |word: &Value| {
-            Some(Provenance {
-                origin: origin(&word["at"], &map)?,
-                is_data: word["data"].as_bool()?,
-            })
+        self.labels.sort_by_key(|label| label.address);
+        let file = |file: FileEntry| Arc::new(SourceFile::new(file.path.as_ref(), file.text));
+        let mut map = SourceMap {
+            files: self.files.into_iter().map(file).collect(),
+            expansions: Vec::new(),
         };
-        let label = |label: &Value| {
-            let is_name = |name: &&str| {
-                name.starts_with(|c: char| !c.is_ascii_digit())
-                    && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        for ExpansionEntry { at, kind } in self.expansions {
+            let expansion = match kind {
+                Some(ExpansionKind::Macro(name)) => Expansion::Macro(name.into()),
+                Some(ExpansionKind::Function(name)) => Expansion::Function(name.into()),
+                Some(ExpansionKind::Pass(pass)) => Expansion::Repeat(pass),
+                None => Expansion::Include,
             };
-            Some(Label {
-                name: label["name"].as_str().filter(is_name)?.to_owned(),
-                address: number(&label["address"])?,
-                exported: label["exported"].as_bool()?,
+            map.expansions.push((expansion, at.origin(&map)?));
+        }
+        let word = |word: WordEntry| {
+            Some(Provenance {
+                origin: word.at.origin(&map)?,
+                is_data: word.data,
             })
         };
-        let provenance = json["words"]
-            .as_array()?
-            .iter()
-            .map(word)
-            .collect::<Option<_>>()?;
-        let mut labels: Vec<Label> = json["labels"]
-            .as_array()?
-            .iter()
-            .map(label)
-            .collect::<Option<_>>()?;
-        labels.sort_by_key(|label| label.address);
-        let probes = json["probes"].as_array()?.iter();
-        let probes = probes
-            .map(|json| probe(json, &map))
-            .collect::<Option<_>>()?;
-        let names = json["registers"].as_object()?.iter();
-        let names = names.map(|(name, json)| Some((name.as_str().into(), register(json)?)));
-        (self.probes, self.register_names) = (probes, names.collect::<Option<_>>()?);
-        (self.provenance, self.labels, self.map) = (provenance, labels, map);
-        Some(())
+        let name = |(name, reg): (String, String)| Some((name.into(), DataReg::named(&reg)?));
+        let probes = self.probes.into_iter().map(|probe| probe.resolve(&map));
+        Some(Program {
+            provenance: self.words.into_iter().map(word).collect::<Option<_>>()?,
+            probes: probes.collect::<Option<_>>()?,
+            register_names: self
+                .registers
+                .into_iter()
+                .map(name)
+                .collect::<Option<_>>()?,
+            labels: self.labels,
+            map,
+            ..program.clone()
+        })
     }
 }
 
-fn probe(json: &Value, map: &SourceMap) -> Option<Probe> {
-    let value = match &json["expect"] {
-        Value::Null => None,
-        Value::Array(lanes) => {
-            let lanes: Vec<_> = lanes.iter().map(number).collect::<Option<_>>()?;
-            Some(Wanted::Lanes(lanes.try_into().ok()?))
+impl ProbeEntry {
+    fn of(probe: &Probe) -> Self {
+        Self {
+            address: probe.address,
+            before_label: probe.before_label,
+            at: Place::of(probe.origin),
+            caption: probe.caption.clone(),
+            register: probe.register.to_string(),
+            notation: probe.notation.name().into(),
+            tolerance: probe.expected.map(|expected| expected.tolerance),
+            expect: probe.expected.map(|expected| match expected.value {
+                Wanted::Lanes(lanes) => WantedEntry::Lanes(lanes),
+                Wanted::SameAs(register) => WantedEntry::SameAs(register.to_string()),
+            }),
         }
-        other => Some(Wanted::SameAs(register(other)?)),
-    };
-    let tolerance = json["tolerance"].as_f64().unwrap_or(0.0) as f32;
-    Some(Probe {
-        address: number(&json["address"])?,
-        before_label: json["before_label"].as_bool()?,
-        origin: origin(&json["at"], map)?,
-        caption: json["caption"].as_str()?.to_owned(),
-        register: register(&json["register"])?,
-        notation: Notation::named(json["notation"].as_str()?)?,
-        expected: value.map(|value| Expected { value, tolerance }),
-    })
+    }
+
+    fn resolve(self, map: &SourceMap) -> Option<Probe> {
+        let value = match self.expect {
+            None => None,
+            Some(WantedEntry::Lanes(lanes)) => Some(Wanted::Lanes(lanes)),
+            Some(WantedEntry::SameAs(register)) => Some(Wanted::SameAs(DataReg::named(&register)?)),
+        };
+        let tolerance = self.tolerance.unwrap_or(0.0);
+        Some(Probe {
+            address: self.address,
+            before_label: self.before_label,
+            origin: self.at.origin(map)?,
+            caption: self.caption,
+            register: DataReg::named(&self.register)?,
+            notation: Notation::named(&self.notation)?,
+            expected: value.map(|value| Expected { value, tolerance }),
+        })
+    }
 }
 
-fn register(json: &Value) -> Option<DataReg> {
-    DataReg::named(json.as_str()?)
-}
+impl Place {
+    fn of(Origin { span, expansion }: Origin) -> Self {
+        Self(span.file, span.start, span.end, expansion)
+    }
 
-fn number(json: &Value) -> Option<u32> {
-    json.as_u64()?.try_into().ok()
-}
-
-/// It may name only an expansion that `map` holds already, so no chain of them is endless.
-fn origin(json: &Value, map: &SourceMap) -> Option<Origin> {
-    let span = Span {
-        file: number(&json[0])?,
-        start: number(&json[1])?,
-        end: number(&json[2])?,
-    };
-    map.files
-        .get(span.file as usize)?
-        .text()
-        .get(span.start as usize..span.end as usize)?;
-    let expansion = number(&json[3]);
-    expansion
-        .is_none_or(|index| (index as usize) < map.expansions.len())
-        .then_some(Origin { span, expansion })
+    /// It may name only an expansion that `map` holds already, so no chain of them is endless.
+    fn origin(self, map: &SourceMap) -> Option<Origin> {
+        let Self(file, start, end, expansion) = self;
+        map.files
+            .get(file as usize)?
+            .text()
+            .get(start as usize..end as usize)?;
+        let span = Span { file, start, end };
+        (expansion.is_none_or(|index| (index as usize) < map.expansions.len()))
+            .then_some(Origin { span, expansion })
+    }
 }
 
 /// FNV-1a of the program's bytes, to notice a map that a later build has left behind.

@@ -1,26 +1,26 @@
 //! Machine code, with what is known of where it came from.
 
-mod formats;
-mod hex;
+pub(crate) mod formats;
+pub(crate) mod hex;
+#[cfg(feature = "source-map")]
 mod map_file;
 mod probe;
-mod source_map;
-pub(crate) mod text;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::Diagnostics;
 use crate::isa::INSTRUCTION_BYTES;
+use crate::source_map::{Location, Provenance, SourceFile, SourceMap};
 pub use probe::Notation;
 pub(crate) use probe::{DataReg, Expected, Probe, Wanted};
-pub use source_map::{Expansion, Location, SourceFile};
-pub(crate) use source_map::{Origin, Provenance, SourceMap, Span};
 
 /// QPU machine code with its labels and source map. Addresses are bytes from its start.
 #[derive(Clone, Debug, Default)]
 pub struct Program {
     pub(crate) path: Option<PathBuf>,
+    /// The files that were read to make it.
+    pub(crate) inputs: Vec<PathBuf>,
     pub(crate) words: Vec<u64>,
     pub(crate) labels: Vec<Label>,
     pub(crate) map: SourceMap,
@@ -34,6 +34,7 @@ pub struct Program {
 
 /// A named address.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "source-map", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Label {
     /// Its name, without colons.
@@ -92,6 +93,12 @@ impl Program {
     /// The files that it was assembled from, the main one first.
     pub fn sources(&self) -> impl Iterator<Item = &SourceFile> {
         self.map.files.iter().map(|file| &**file)
+    }
+
+    /// Every file that was read to make it: a source with its includes, or machine code with its map.
+    /// Unlike [`sources`](Self::sources), it leaves out text that did not come from the disk.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.inputs.iter().map(PathBuf::as_path)
     }
 
     /// The source line of the word at `address`.

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::Origin;
 use crate::isa::{LANES, Reg};
+use crate::source_map::Origin;
 
 /// A register that keeps a value, so that looking at it changes nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

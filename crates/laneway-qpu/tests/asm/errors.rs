@@ -166,15 +166,35 @@ error: two reads of file B in one word: rb1 and rb2
   |
 2 |     add r0, a, b
   |                ^
+  |
  ::: <source>:2:13
   |
 2 |     add r0, a, b
   |             - the other one
+  |
  ::: <source>:4:1
   |
 4 | sum rb1, rb2
   | ------------ in macro `sum`, called here
+  |
   = help: each file has one read port; keep one value in an accumulator or in the other file";
     let source = ".macro sum, a, b\n    add r0, a, b\n.endm\nsum rb1, rb2";
     assert_eq!(assemble(source).unwrap_err().to_string(), expected);
+}
+
+#[test]
+fn an_excerpt_cannot_steer_the_terminal_and_keeps_its_column() {
+    let error = |source: &str| laneway_qpu::assemble(source).unwrap_err().to_string();
+    let shown = error("mov r9, 1 # \x1b[2J \u{202e} \u{9b}");
+    assert!(!shown.contains(['\x1b', '\u{202e}', '\u{9b}']), "{shown:?}");
+    let wide = error("/* 漢字 */ mov r9, 1");
+    assert!(
+        wide.contains(&format!("\n  | {}^^", " ".repeat(15))),
+        "{wide}"
+    );
+    let long = error(&format!("{}mov r9, 1", " ".repeat(100_000)));
+    assert!(
+        long.contains("<source>:1:100005") && long.len() < 2000,
+        "{long}"
+    );
 }

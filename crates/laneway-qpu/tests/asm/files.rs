@@ -183,3 +183,27 @@ fn the_build_helper_writes_clean_kernels_and_fails_on_a_hazard() {
     );
     assert!(!out.path().join("bad.bin").exists());
 }
+
+#[test]
+fn a_program_lists_every_file_that_was_read() {
+    let dir = TempDir::new().unwrap();
+    let main = put(
+        &dir,
+        "k.qasm",
+        ".include \"a.qinc\"\n.include \"vc4.qinc\"\n.include \"a.qinc\"",
+    );
+    let [a, b] = [("a.qinc", ".include \"b.qinc\""), ("b.qinc", "nop")]
+        .map(|(name, text)| put(&dir, name, text));
+    let program = Program::load(&main).unwrap();
+    assert_eq!(Vec::from_iter(program.inputs()), [&main, &a, &b]);
+
+    let [binary, map] = [
+        ("k.bin", program.to_bytes()),
+        ("k.bin.map", program.to_map().into()),
+    ]
+    .map(|(name, bytes)| put(&dir, name, bytes));
+    assert_eq!(
+        Vec::from_iter(Program::load(&binary).unwrap().inputs()),
+        [&binary, &map]
+    );
+}

@@ -94,14 +94,17 @@ error[rule 1]: ra3 is read just after it is written, and still holds its old val
   |
 2 |     add x, x, 1
   |     ^^^^^^^^^^^
+  |
  ::: <source>:5:1
   |
 5 | bump ra3
   | -------- in macro `bump`, called here
+  |
  ::: <source>:4:1
   |
 4 | mov ra3, unif
   | ------------- written here
+  |
   = help: put another instruction between the two, or pass the value in an accumulator";
     assert_eq!(check(&assemble(source).unwrap()).to_string(), expected);
 }

@@ -7,7 +7,7 @@ use crate::asm::Dialect;
 use crate::asm::error::{Error, Result};
 use crate::asm::syntax::{Number, Slot};
 use crate::isa::{AddOp, Alu, File, MulOp, Mux, Pack, Signal, SmallImm, Unpack};
-use crate::program::Span;
+use crate::source_map::Span;
 
 pub(super) fn encode(bundle: &Bundle, placed: Placed<'_>, dialect: Dialect) -> Result<Alu> {
     let (output, packed) = output::encode(placed, dialect, false)?;

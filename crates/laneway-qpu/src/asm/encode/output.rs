@@ -5,7 +5,7 @@ use crate::asm::Dialect;
 use crate::asm::error::{Error, Result};
 use crate::asm::syntax::{Number, Slot};
 use crate::isa::{AddOp, Cond, File, Output, Pack, addr};
-use crate::program::Span;
+use crate::source_map::Span;
 
 /// Also returns the destination that asked for the pack mode.
 pub(super) fn encode(

@@ -2,13 +2,13 @@
 
 use crate::asm::Dialect;
 use crate::asm::error::{Error, Result};
-use crate::asm::image::LabelId;
 use crate::asm::syntax::{Number, Slot};
+use crate::asm::value::LabelId;
 use crate::asm::value::{Place, Register};
 use crate::isa::{
     AddOp, Branch, Cond, File, LoadForm, MulOp, Mux, Pack, Rotation, Signal, SmallImm, Unpack, addr,
 };
-use crate::program::Span;
+use crate::source_map::Span;
 
 /// Everything that is to go in one word.
 #[derive(Clone, Copy, Default)]

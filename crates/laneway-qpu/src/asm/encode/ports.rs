@@ -3,7 +3,7 @@
 use super::{Arg, Source};
 use crate::asm::error::{Error, Result};
 use crate::isa::{File, Mux, Reg, SmallImm, addr};
-use crate::program::Span;
+use crate::source_map::Span;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Use {

@@ -2,7 +2,7 @@
 
 use super::{Directive, Symbols, TokenKind, Unit};
 use crate::asm::error::{Error, Result};
-use crate::program::Span;
+use crate::source_map::Span;
 
 struct Open {
     /// The line that opened or last continued the block.

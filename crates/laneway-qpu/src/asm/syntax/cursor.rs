@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Symbol, Token, TokenKind, Unit};
 use crate::asm::error::{Error, Result};
 use crate::asm::value::Value;
-use crate::program::Span;
+use crate::source_map::Span;
 
 #[derive(Clone)]
 pub(in crate::asm) struct Cursor<'a> {

@@ -1,7 +1,7 @@
 //! What a name means before the source defines anything. One name can be several things.
 
-use crate::asm::operators::Builtin;
-use crate::asm::value::{Register, Value};
+use crate::asm::arithmetic::Builtin;
+use crate::asm::value::{Number, Packing, Register, Value};
 use crate::isa::{AddOp, BranchCond, Cond, LoadForm, MulOp, Pack, Semaphore, Signal, Unpack};
 
 #[derive(Default)]
@@ -288,21 +288,6 @@ impl Directive {
             Self::EndMacro | Self::EndFunction | Self::EndLoop | Self::EndLocal | Self::EndIf
         )
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::asm) enum Number {
-    Int,
-    Float,
-}
-
-/// A suffix such as `.16a`, which packs on a destination and unpacks on a source.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::asm) struct Packing {
-    pub(in crate::asm) pack: Option<Pack>,
-    pub(in crate::asm) unpack: Option<Unpack>,
-    /// What a final `i` or `f` states.
-    pub(in crate::asm) number: Option<Number>,
 }
 
 impl Packing {

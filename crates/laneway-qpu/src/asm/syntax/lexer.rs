@@ -5,7 +5,7 @@ use super::token::Malformed;
 use super::{Directive, Line, Operator, Symbols, Token, TokenKind, Unit};
 use crate::asm::Dialect;
 use crate::asm::error::{Error, Result};
-use crate::program::Span;
+use crate::source_map::Span;
 
 struct Lexer<'a> {
     text: &'a str,

@@ -12,12 +12,14 @@ use std::ops::Range;
 
 use super::Dialect;
 use super::error::Result;
+pub(super) use super::operator::Operator;
 use super::value::Value;
-use crate::program::Span;
+pub(super) use super::value::{Number, Packing};
+use crate::source_map::Span;
 pub(super) use cursor::Cursor;
-pub(super) use keywords::{Directive, Mnemonic, Number, Packing, Slot, Suffix};
+pub(super) use keywords::{Directive, Mnemonic, Slot, Suffix};
 pub(super) use symbols::{Symbol, Symbols};
-pub(super) use token::{Operator, Token, TokenKind};
+pub(super) use token::{Token, TokenKind};
 
 /// A source file as tokens.
 pub(super) struct Unit {

@@ -2,13 +2,15 @@
 
 use std::io::Write;
 
-use super::commands::{self, Args, Handler};
+use super::Handler;
+use super::args::{self, Args};
 use super::values::fold;
 use super::{Debugger, Notation, Result};
 use crate::dis::setup::describe;
-use crate::emu::machine::qpu::{Fifo, due};
+use crate::emu::machine::due;
+use crate::emu::machine::fifo::Fifo;
 use crate::emu::machine::{NOBODY, vpm};
-use crate::emu::probes;
+use crate::emu::monitor::probes;
 use crate::isa::{BRANCH_DELAY, File, INSTRUCTION_BYTES, THREAD_DELAY};
 use crate::program::DataReg;
 
@@ -40,12 +42,12 @@ pub(super) fn topics() -> impl Iterator<Item = &'static str> {
 
 impl Debugger {
     pub(super) fn info(&mut self, outer: Args<'_>, out: &mut dyn Write) -> Result {
-        let (topic, mut args) = commands::split(outer.text);
+        let (topic, mut args) = args::split(outer.text);
         if args.format.is_empty() {
             args.format = outer.format;
         }
         if !topic.is_empty() {
-            let index = commands::choose("topic", topic, TOPICS.iter().map(|&(names, _)| names))?;
+            let index = args::choose("topic", topic, TOPICS.iter().map(|&(names, _)| names))?;
             return TOPICS[index].1(self, args, out);
         }
         self.show_position(out)?;

@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::path::Path;
 
-use super::commands::Args;
+use super::args::Args;
 use super::{CommandError, Debugger, Result};
 use crate::emu::Progress;
 use crate::isa::INSTRUCTION_BYTES;
+use crate::text::printable;
 use crate::{Expansion, Location, SourceFile, dis};
 
 /// Lines or instructions in a listing.
@@ -161,7 +162,12 @@ impl Debugger {
         let pc = self.qpu().pc;
         let location = self.program.location(self.offset(pc));
         if let Some(location) = location {
-            say!(out, "{:<5} {}", location.line(), location.text().trim_end());
+            say!(
+                out,
+                "{:<5} {}",
+                location.line(),
+                printable(location.text().trim_end())
+            );
         }
         // A macro's line does not show its arguments.
         let is_expanded =
@@ -197,7 +203,11 @@ impl Debugger {
         let location = self.program.location(self.offset(self.qpu().pc));
         let location = location.filter(|_| self.is_running(self.focus));
         for (expansion, site) in location.iter().flat_map(Location::expansions) {
-            say!(out, "  {site}: {expansion}: {}", site.text().trim());
+            say!(
+                out,
+                "  {site}: {expansion}: {}",
+                printable(site.text().trim())
+            );
         }
         Ok(())
     }
@@ -231,7 +241,9 @@ impl Debugger {
         let current = self.line_of(self.offset(self.qpu().pc));
         let current = current.filter(|_| self.is_running(self.focus));
         for number in first.number..first.number + WINDOW {
-            let Some(text) = file.line(number) else { break };
+            let Some(text) = file.line(number).map(printable) else {
+                break;
+            };
             let mark = marker(current == Some(Line { number, ..first }));
             say!(out, "{}", format!("{mark} {number:<5} {text}").trim_end());
         }

@@ -13,6 +13,7 @@ macro_rules! refuse {
     ($($format:tt)+) => { return Err(CommandError::Invalid(format!($($format)+))) };
 }
 
+mod args;
 mod commands;
 mod info;
 mod listing;
@@ -226,3 +227,5 @@ impl std::fmt::Display for CommandError {
 }
 
 impl std::error::Error for CommandError {}
+
+type Handler = fn(&mut Debugger, args::Args<'_>, &mut dyn Write) -> Result;

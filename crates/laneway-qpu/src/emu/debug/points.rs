@@ -4,7 +4,7 @@ use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use super::commands::Args;
+use super::args::Args;
 use super::subject::Subject;
 use super::timeline::Tick;
 use super::{CommandError, Debugger, Notation, Result};

@@ -3,12 +3,12 @@
 use std::io::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::commands::Args;
+use super::args::Args;
 use super::timeline::Tick;
 use super::{CommandError, Debugger, Result};
 use crate::Expansion;
 use crate::emu::Progress;
-use crate::emu::machine::qpu::due;
+use crate::emu::machine::due;
 use crate::isa::{BRANCH_DELAY, INSTRUCTION_BYTES, Instruction, addr};
 
 /// Instructions after which a command gives control back, in case a loop is endless.

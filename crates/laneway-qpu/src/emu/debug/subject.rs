@@ -3,9 +3,10 @@
 use super::timeline::Tick;
 use super::values::fold;
 use super::{CommandError, Debugger, Notation, Result};
+use crate::emu::Emulator;
 use crate::emu::machine::{NOBODY, vpm};
 use crate::emu::memory::PHYSICAL;
-use crate::emu::{Emulator, probes};
+use crate::emu::monitor::probes;
 use crate::isa::{Cond, LANES};
 use crate::program::DataReg;
 

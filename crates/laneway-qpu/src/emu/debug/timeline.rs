@@ -6,8 +6,8 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use crate::emu::machine::due;
 use crate::emu::machine::op::Op;
-use crate::emu::machine::qpu::due;
 use crate::emu::schedule::{Schedule, random_turn};
 use crate::emu::{Emulator, Fault, FaultKind, Printed, Progress, QPUS, Warning};
 

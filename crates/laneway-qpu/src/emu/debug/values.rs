@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::commands::Args;
+use super::args::Args;
 use super::{CommandError, Debugger, NamedBuffer, Notation, Result};
 use crate::emu::memory::PHYSICAL;
 use crate::isa::{INSTRUCTION_BYTES, LANES};

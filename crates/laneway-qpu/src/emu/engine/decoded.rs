@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::native::Start;
 use crate::emu::Problem;
 use crate::emu::machine::op::Op;
 use crate::emu::memory::{Extent, Memory, PHYSICAL};
@@ -12,6 +11,18 @@ use crate::isa::INSTRUCTION_BYTES;
 
 /// Places in the table that saves hashing.
 const RECENT: usize = 1 << 12;
+
+/// Where a translated block starts.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(
+    not(target_arch = "x86_64"),
+    allow(dead_code, reason = "nothing is translated")
+)]
+pub(super) struct Start {
+    pub offset: u32,
+    /// The file registers that its first instruction reads.
+    pub reads: [u8; 2],
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Entry {

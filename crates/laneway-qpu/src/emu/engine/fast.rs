@@ -1,18 +1,19 @@
 //! The interpreter of decoded instructions, which hands what runs often to translated code.
 
-use super::decoded::{Decoded, Entry};
-use super::native::{Exit, Native, Start};
+use super::decoded::{Decoded, Entry, Start};
+use super::native::{Exit, Native};
 use super::simd::Detected;
 use super::threads::Threads;
-use super::{Engine, Mode, Turn, TurnEnd, World};
-use crate::emu::machine::qpu::{Qpu, reg};
-use crate::emu::machine::step::Core;
+use super::{Engine, Mode, Settings, Turn, TurnEnd, World};
+use crate::emu::interpreter::Core;
+use crate::emu::machine::qpu::Qpu;
+use crate::emu::machine::reg;
 use crate::emu::machine::trail::Trail;
 use crate::emu::machine::vpm;
 use crate::emu::math::host_float::Host;
 use crate::emu::memory::Memory;
 use crate::emu::timing::Departure;
-use crate::emu::{Builder, Error, Problem, QPUS};
+use crate::emu::{Error, Problem, QPUS};
 
 /// Translating an instruction costs about as much as interpreting it this often.
 const HOT: u32 = 24;
@@ -40,13 +41,13 @@ impl Clone for Fast {
 }
 
 impl Fast {
-    pub fn new(builder: &Builder) -> Result<Self, Error> {
-        let simd = Detected::new(builder.simd)
-            .ok_or_else(|| Error::Invalid(format!("this host has no {:?}", builder.simd)))?;
+    pub fn new(settings: Settings) -> Result<Self, Error> {
+        let simd = Detected::new(settings.simd)
+            .ok_or_else(|| Error::Invalid(format!("this host has no {:?}", settings.simd)))?;
         Ok(Self {
             simd,
-            translates: builder.engine == Engine::Fast,
-            threads: Threads::new(builder.threads),
+            translates: settings.engine == Engine::Fast,
+            threads: Threads::new(settings.threads),
             decoded: Decoded::default(),
             native: None,
         })

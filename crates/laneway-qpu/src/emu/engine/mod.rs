@@ -11,12 +11,12 @@ mod reference;
 mod simd;
 mod threads;
 
+use super::interpreter::{Core, Flow};
 use super::machine::Machine;
 use super::machine::op::Op;
-use super::machine::step::{Core, Flow};
 use super::memory::Memory;
 use super::monitor::Monitor;
-use super::{Builder, Error, Problem, QPUS};
+use super::{Error, Problem, QPUS};
 use fast::Fast;
 pub use simd::Simd;
 
@@ -31,6 +31,14 @@ pub enum Engine {
     Predecoded,
     /// Decodes at every step and does floats in integer arithmetic. It defines the behaviour.
     Reference,
+}
+
+/// Which engine to make, and what it may use of the host.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Settings {
+    pub engine: Engine,
+    pub simd: Simd,
+    pub threads: Option<usize>,
 }
 
 /// When a turn ends, besides when its QPU stalls or its program ends.
@@ -140,11 +148,10 @@ impl World<'_> {
 pub(super) struct Executor(Option<Box<Fast>>);
 
 impl Executor {
-    pub fn new(builder: &Builder) -> Result<Self, Error> {
-        Ok(Self(match builder.engine {
+    pub fn new(settings: Settings) -> Result<Self, Error> {
+        Ok(Self(match settings.engine {
             Engine::Reference => None,
-            _ if builder.stale_caches => None,
-            _ => Some(Box::new(Fast::new(builder)?)),
+            _ => Some(Box::new(Fast::new(settings)?)),
         }))
     }
 

@@ -1,13 +1,10 @@
 //! What stands in for the translator on hosts that it does not know.
 
-use super::decoded::Decoded;
+use super::decoded::{Decoded, Start};
 use super::simd::Detected;
 use crate::emu::machine::Shared;
 use crate::emu::machine::qpu::Qpu;
 use crate::emu::memory::Memory;
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Start;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(dead_code, reason = "nothing is translated, so nothing exits")]

@@ -2,7 +2,7 @@
 
 use super::{Turn, TurnEnd};
 use crate::emu::Problem;
-use crate::emu::machine::step::Core;
+use crate::emu::interpreter::Core;
 use crate::emu::math::float::Exact;
 
 pub(super) fn run(core: &mut Core<'_>, turn: Turn) -> Result<TurnEnd, Problem> {

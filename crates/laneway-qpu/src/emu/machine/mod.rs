@@ -1,28 +1,28 @@
-//! The state of the twelve QPUs and what they share, and the rules by which it changes.
+//! The state of the twelve QPUs and what they share.
 //!
 //! A [`Machine`] is plain data: a clone of it and of memory is a complete snapshot.
 
 pub(crate) mod dma;
+pub(crate) mod due;
 mod event;
-mod io;
+pub(crate) mod fifo;
 pub(crate) mod op;
 pub(crate) mod qpu;
-pub(crate) mod step;
+pub(crate) mod reg;
+pub(crate) mod thread;
 pub(crate) mod trail;
 pub(crate) mod vpm;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::fragment::TileBuffer;
-use super::monitor::Monitor;
-use super::{Finished, QPUS, Wait};
+use super::raster::tile::TileBuffer;
+pub(crate) use super::report::NOBODY;
+use super::{QPUS, Wait};
 pub(crate) use event::{Event, Lock};
 use qpu::Qpu;
 use vpm::Vpm;
 
-/// The holder of a free mutex.
-pub(crate) const NOBODY: u8 = u8::MAX;
 pub(crate) const SEMAPHORE_MAX: u8 = 15;
 
 /// Translated code works on these fields in place.
@@ -53,6 +53,37 @@ impl Shared {
             Wait::LookupResult { .. } | Wait::LookupRoom { .. } | Wait::VpmRead => true,
         }
     }
+}
+
+/// A program that has ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finished {
+    /// The QPU that ran it.
+    pub qpu: usize,
+    /// The address of its code, as launched.
+    pub code: u32,
+    /// The address of its uniforms, as launched.
+    pub uniforms: u32,
+    /// How many instructions it ran.
+    pub instructions: u64,
+    /// When it ran, in instruction slots of four clocks, with no time for stalls. It starts after
+    /// every program that had ended when it was launched.
+    pub slots: Range<u64>,
+    /// When it started and ended by the [clock](crate::emu::Emulator::clock) of a timed emulator.
+    pub clocks: Option<Range<u64>>,
+}
+
+/// Whatever follows programs from their launch to their end.
+pub(crate) trait Watcher {
+    /// The earliest clock at which a program that is launched now can start.
+    fn launch_clock(&self) -> u64;
+
+    /// `qpu` has started a program that was launched at `clock`.
+    fn started(&mut self, qpu: &Qpu, clock: u64);
+
+    /// `qpu`'s program has ended. Gives its clocks, if they are counted.
+    fn ended(&mut self, qpu: &Qpu) -> Option<Range<u64>>;
 }
 
 /// A request to run a program.
@@ -113,20 +144,20 @@ impl Machine {
     }
 
     /// Queues a program. It starts at once on the first idle QPU, if there is one.
-    pub fn launch(&mut self, code: u32, uniforms: u32, monitor: &mut Monitor) {
+    pub fn launch(&mut self, code: u32, uniforms: u32, watcher: &mut impl Watcher) {
         let time = self.clocks.into_iter().fold(0, u64::max);
         self.queue.push_back(Launch {
             code,
             uniforms,
             time,
-            clock: monitor.timing.as_ref().map_or(0, |t| t.launch_clock()),
+            clock: watcher.launch_clock(),
         });
         if let Some(idle) = self.running.iter().position(Option::is_none) {
-            self.start_next(idle, monitor);
+            self.start_next(idle, watcher);
         }
     }
 
-    fn start_next(&mut self, number: usize, monitor: &mut Monitor) {
+    fn start_next(&mut self, number: usize, watcher: &mut impl Watcher) {
         let Some(launch) = self.queue.pop_front() else {
             return;
         };
@@ -137,19 +168,16 @@ impl Machine {
             start: launch.time.max(self.clocks[number]),
             executed_before: qpu.executed,
         });
-        if let Some(timing) = &mut monitor.timing {
-            timing.start(qpu, launch.clock);
-        }
-        monitor.observe(qpu, &Event::Start);
+        watcher.started(qpu, launch.clock);
     }
 
     /// Records that a QPU's program has ended, and gives it the next in the queue.
-    pub fn finish(&mut self, number: usize, monitor: &mut Monitor) {
+    pub fn finish(&mut self, number: usize, watcher: &mut impl Watcher) {
         let Some(running) = self.running[number].take() else {
             return;
         };
         let qpu = &self.qpus[number];
-        monitor.observe(qpu, &Event::End);
+
         let instructions = qpu.executed - running.executed_before;
         self.clocks[number] = running.start + instructions;
         if self.finished.len() == Self::HISTORY {
@@ -161,10 +189,10 @@ impl Machine {
             uniforms: running.launch.uniforms,
             instructions,
             slots: running.start..self.clocks[number],
-            clocks: monitor.timing.as_mut().map(|timing| timing.finish(number)),
+            clocks: watcher.ended(qpu),
         });
         self.ended += 1;
-        self.start_next(number, monitor);
+        self.start_next(number, watcher);
     }
 
     /// Stops every program and frees the mutex and the semaphores.

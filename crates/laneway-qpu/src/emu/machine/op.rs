@@ -1,9 +1,9 @@
 //! An instruction with its register addresses resolved, ready to run.
 
 use super::dma::Direction;
-use super::qpu::reg;
+use super::reg;
 use crate::emu::Problem;
-use crate::emu::fragment::{Input, Port};
+
 use crate::emu::math::pack::Kind;
 use crate::emu::math::sfu;
 use crate::isa::{
@@ -321,5 +321,51 @@ impl Target {
             self,
             Self::Interrupt | Self::Vpm | Self::Dma(_) | Self::Mutex | Self::Fragment(_)
         )
+    }
+}
+
+/// What only a fragment program can read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Input {
+    Varying,
+    X,
+    Y,
+    Coverage,
+    Reversed,
+}
+
+/// What only a fragment program can write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Port {
+    Coverage,
+    Stencil,
+    Z,
+    Colour,
+}
+
+impl Input {
+    pub fn at(reg: Reg) -> Self {
+        match (reg.addr, reg.file) {
+            (addr::VARYING, _) => Self::Varying,
+            (addr::COORD, File::A) => Self::X,
+            (addr::COORD, File::B) => Self::Y,
+            (_, File::A) => Self::Coverage,
+            (_, File::B) => Self::Reversed,
+        }
+    }
+}
+
+impl Port {
+    pub fn at(reg: Reg) -> Result<Self, Problem> {
+        Err(Problem::Unmodelled(match (reg.addr, reg.file) {
+            (addr::MS_REV_FLAGS, File::A) => return Ok(Self::Coverage),
+            (addr::TILE_STENCIL, _) => return Ok(Self::Stencil),
+            (addr::TILE_Z, _) => return Ok(Self::Z),
+            (addr::TILE_COLOUR, _) => return Ok(Self::Colour),
+            (addr::COORD, _) => "a write to a quad's position",
+            (addr::MS_REV_FLAGS, _) => "a write to the reverse flag",
+            (addr::TILE_COLOUR_MS, _) => "the tile buffer's multisampling",
+            _ => "the tile buffer's alpha mask",
+        }))
     }
 }

@@ -1,89 +1,15 @@
 //! The state of one QPU.
 
 use super::dma::DmaSetups;
+use super::fifo::Fifo;
 use super::op::{Op, Source};
+use super::reg;
+use super::thread::Threads;
 use super::trail::Trail;
 use super::vpm::VpmPorts;
 use crate::emu::Wait;
-use crate::emu::fragment::thread::Threads;
 use crate::emu::math::{Flags, Vector};
-use crate::emu::texture::Request;
-
-/// Indices into [`Qpu::regs`].
-pub(crate) mod reg {
-    use crate::isa::{File, Mux, Reg};
-
-    /// File A starts at 0 and file B here.
-    pub const FILE_B: u8 = 32;
-    pub const R0: u8 = 64;
-    pub const R4: u8 = R0 + 4;
-    pub const R5: u8 = R0 + 5;
-    /// What the A port last read. The B port's follows.
-    pub const PORT_A: u8 = R0 + 6;
-    /// The mul ALU's last result.
-    pub const PRODUCT: u8 = R0 + 8;
-    pub const UNPACKED: u8 = R0 + 9;
-    pub const COUNT: usize = UNPACKED as usize + 1;
-    /// No register.
-    pub const NONE: u8 = u8::MAX;
-
-    pub fn file(reg: Reg) -> u8 {
-        reg.addr + if reg.file == File::A { 0 } else { FILE_B }
-    }
-
-    pub fn of(mux: Mux) -> u8 {
-        R0 + mux.code()
-    }
-}
-
-/// Things that an instruction leaves to happen later, as bits of [`Qpu::due`].
-pub(crate) mod due {
-    pub const BRANCH: u32 = 1;
-    pub const END: u32 = 2;
-    pub const SFU: u32 = 4;
-    pub const SWITCH: u32 = 8;
-
-    /// `event`, once `instructions` have run after the current one.
-    pub const fn after(instructions: u32, event: u32) -> u32 {
-        event << (8 * instructions)
-    }
-}
-
-/// Results on their way to r4.
-#[derive(Clone, Debug)]
-#[repr(C)]
-pub(crate) struct Fifo {
-    pub slots: [Vector; Self::DEPTH as usize],
-    /// How many have ever gone in and come out, wrapping.
-    pub pushed: u32,
-    pub popped: u32,
-}
-
-impl Fifo {
-    pub const DEPTH: u32 = 8;
-    const EMPTY: Self = Self {
-        slots: [Vector::ZERO; Self::DEPTH as usize],
-        pushed: 0,
-        popped: 0,
-    };
-
-    pub fn len(&self) -> u32 {
-        self.pushed.wrapping_sub(self.popped)
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, value: &Vector) {
-        self.slots[(self.pushed % Self::DEPTH) as usize] = *value;
-        self.pushed = self.pushed.wrapping_add(1);
-    }
-
-    #[inline(always)]
-    pub fn pop(&mut self) -> Vector {
-        let value = self.slots[(self.popped % Self::DEPTH) as usize];
-        self.popped = self.popped.wrapping_add(1);
-        value
-    }
-}
+use crate::emu::tmu::Request;
 
 /// Translated code works on these fields in place.
 #[derive(Clone, Debug)]
@@ -99,7 +25,7 @@ pub(crate) struct Qpu {
     pub just_written: [u8; 2],
     pub number: u8,
     pub pc: u32,
-    /// One byte of [`due`] bits for the end of this instruction and of each of the next three.
+    /// One byte of [`due`](super::due) bits for the end of this instruction and of each of the next three.
     pub due: u32,
     pub branch_target: u32,
     pub uniform_address: u32,

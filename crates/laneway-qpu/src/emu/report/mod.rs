@@ -8,7 +8,7 @@ use std::{fmt, io};
 
 pub(crate) use fault::Problem;
 pub use fault::{Fault, FaultKind};
-pub(crate) use site::Sources;
+pub(crate) use site::{NOBODY, Sources};
 pub use site::{Site, Wait};
 pub use warning::{Concern, Warning};
 

@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::emu::machine::NOBODY;
 use crate::emu::memory::{Memory, PHYSICAL};
+use crate::text::printable;
 use crate::{Location, Program, dis};
+
+/// The holder of a free mutex.
+pub(crate) const NOBODY: u8 = u8::MAX;
 
 /// What a QPU is waiting for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +92,7 @@ impl Site {
             qpu: qpu.into(),
             address,
             place,
-            text: location.text().trim().to_owned(),
+            text: printable(location.text().trim()),
             waiting: None,
         }
     }

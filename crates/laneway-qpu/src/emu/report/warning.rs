@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Site;
-use crate::emu::texture::Format;
+use crate::emu::texel::Format;
 use crate::isa::Reg;
 
 /// Something doubtful that an instruction did.
@@ -33,6 +33,8 @@ pub enum Concern {
     IgnoredReadSetup,
     /// A lookup in a texture whose bit order, or place in r4, no public source gives.
     GuessedFormat(Format),
+    /// A lookup in a raster texture, which Broadcom's guide describes and Mesa says a Pi cannot do.
+    RasterTexture(Format),
     /// A cached read of memory that DMA has stored since the caches were last cleared.
     MaybeStale {
         /// Its bus address.
@@ -91,6 +93,7 @@ impl Concern {
                 | Self::BlockMode
                 | Self::IgnoredReadSetup
                 | Self::GuessedFormat(_)
+                | Self::RasterTexture(_)
                 | Self::MaybeStale { .. }
         )
     }
@@ -109,6 +112,10 @@ impl fmt::Display for Concern {
             Self::GuessedFormat(format) => write!(
                 f,
                 "how {format} texels reach r4 is unpublished, so a Pi may order the bits otherwise"
+            ),
+            Self::RasterTexture(format) => write!(
+                f,
+                "a Pi may not be able to sample {format}, a raster format: Mesa converts such textures to tiles first"
             ),
             Self::IgnoredReadSetup => write!(
                 f,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use super::{Counts, Profile, SLOT, Stall};
+use crate::text::printable;
 use crate::{Expansion, Location, SourceFile, dis};
 
 /// A [`Profile`] as text, which its `Display` gives: a summary, then each line that ran with its
@@ -23,8 +24,15 @@ struct Line {
     calls: bool,
 }
 
+impl Profile {
+    /// The source, or else the disassembly, with the counts of each line.
+    pub fn listing(&self) -> Listing<'_> {
+        Listing::new(self)
+    }
+}
+
 impl<'a> Listing<'a> {
-    pub(super) fn new(profile: &'a Profile) -> Self {
+    fn new(profile: &'a Profile) -> Self {
         let mut listing = Self {
             profile,
             files: Vec::new(),
@@ -168,10 +176,10 @@ impl fmt::Display for Listing<'_> {
             let numbers = || lines.keys().copied();
             let (first, last) = (numbers().min().unwrap_or(1), numbers().max().unwrap_or(0));
             let rows = (first..=last).map(|number| {
-                let text = file.line(number).unwrap_or_default().replace('\t', "    ");
+                let text = printable(file.line(number).unwrap_or_default()).replace('\t', "    ");
                 (lines.get(&number).copied(), format!("{number:>4}"), text)
             });
-            self.table(f, &file.path().display(), rows)?;
+            self.table(f, &printable(&file.path().to_string_lossy()), rows)?;
         }
         if !self.bare.is_empty() {
             let rows = self.bare.iter().map(|(&(address, word), &counts)| {

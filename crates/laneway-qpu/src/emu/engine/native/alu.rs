@@ -4,7 +4,7 @@ use super::control::Translator;
 use super::frame::{Home, PRODUCT, SUM, T0, T1};
 use super::x86::{Compare, Lanes, VReg, op};
 use crate::emu::machine::op::Op;
-use crate::emu::machine::qpu::reg;
+use crate::emu::machine::reg;
 use crate::emu::math::float::EXPONENT;
 use crate::emu::math::{SIGN, Vector};
 use crate::isa::{AddOp, MulOp, Rotation};

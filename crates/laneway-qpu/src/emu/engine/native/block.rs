@@ -3,7 +3,7 @@
 use crate::emu::engine::decoded::Decoded;
 use crate::emu::machine::dma::Direction;
 use crate::emu::machine::op::{MUL, Op, Source, Target, Write};
-use crate::emu::machine::qpu::reg;
+use crate::emu::machine::reg;
 use crate::emu::math::pack::Kind;
 use crate::emu::memory::Memory;
 use crate::isa::{

@@ -7,8 +7,10 @@ use super::block::{Block, End, files_written, fixed_target, nth};
 use super::frame::{CODE, EXITS, FUEL, Home, LINKS, Link, SUM, Stubs, T0, in_qpu};
 use super::x86::{Arith, Assembler, Cc, Compare, Constants, Label, Lanes, Mem, RAX, RCX};
 use crate::emu::machine::dma::Direction;
+use crate::emu::machine::due;
 use crate::emu::machine::op::{Op, Source, Target};
-use crate::emu::machine::qpu::{Qpu, due, reg};
+use crate::emu::machine::qpu::Qpu;
+use crate::emu::machine::reg;
 use crate::emu::math::Flags;
 use crate::isa::{BRANCH_DELAY, Branch, Cond, INSTRUCTION_BYTES};
 

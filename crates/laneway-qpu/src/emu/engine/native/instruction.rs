@@ -5,7 +5,7 @@ use super::control::Translator;
 use super::frame::{Home, PRODUCT, SPILL, SUM, T0, T1};
 use super::x86::{Compare, Lanes, VReg, op};
 use crate::emu::machine::op::{ADD, MUL, Op, Source, Target, Write};
-use crate::emu::machine::qpu::reg;
+use crate::emu::machine::reg;
 use crate::emu::math::Vector;
 use crate::isa::{AddOp, Alu, Cond, Instruction, MulOp, Pack, Unpack};
 

@@ -9,8 +9,10 @@ use super::frame::{
 };
 use super::x86::{Arith, Cc, Compare, Gpr, Label, Lanes, Mem, RAX, RCX, RDX, Shift, VReg, op};
 use crate::emu::machine::dma::Direction;
+use crate::emu::machine::fifo::Fifo;
 use crate::emu::machine::op::{Op, Source, Target};
-use crate::emu::machine::qpu::{Fifo, Qpu, reg};
+use crate::emu::machine::qpu::Qpu;
+use crate::emu::machine::reg;
 use crate::emu::machine::vpm::{ROW_BYTES, ROWS};
 use crate::emu::machine::{NOBODY, SEMAPHORE_MAX, Shared};
 use crate::emu::math::Vector;

@@ -20,7 +20,7 @@ mod store;
 mod trail;
 mod x86;
 
-use super::decoded::Decoded;
+use super::decoded::{Decoded, Start};
 use super::simd::{Detected, Simd};
 use crate::emu::machine::Shared;
 use crate::emu::machine::qpu::Qpu;
@@ -30,14 +30,6 @@ use block::Block;
 use control::Translator;
 use frame::{Frame, Link, Stubs};
 use x86::Constants;
-
-/// Where a translated block starts.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Start {
-    offset: u32,
-    /// The file registers that its first instruction reads.
-    reads: [u8; 2],
-}
 
 /// Why translated code returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

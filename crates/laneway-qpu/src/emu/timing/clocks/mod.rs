@@ -5,12 +5,13 @@ mod replay;
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::counts::Caches;
 use super::dma::DmaEngine;
 use super::memory::Memory;
-use super::profile::{Caches, Span, Timeline};
 use super::resource::Resource;
 use super::slice::{QPUS_PER_SLICE, Slice};
 use super::tally::{Tally, Uses};
+use super::timeline::{Interval, Timeline};
 use super::{Accesses, LINE, Model, Profile, SLOT, Stall};
 use crate::emu::QPUS;
 use crate::emu::machine::dma::{Direction, Transfer};
@@ -139,7 +140,7 @@ impl Timing {
         self.now = (thread.dma_done.into_iter()).fold(self.now.max(clocks.end), u64::max);
         if let Some(timeline) = &mut self.timeline {
             let name = timeline.name(self.tally.name(thread.entry));
-            timeline.qpus[qpu].push(Span::new(clocks.clone(), name));
+            timeline.qpus[qpu].push(Interval::new(clocks.clone(), name));
         }
         clocks
     }
@@ -335,7 +336,7 @@ impl Timing {
         let (busy, done) = engine.run(&self.model, &mut self.memory.outside, transfer, asked);
         self.threads[qpu].dma_done[direction as usize] = done;
         if let Some(timeline) = &mut self.timeline {
-            timeline.engines[direction as usize].push(Span::new(busy, qpu as u32));
+            timeline.engines[direction as usize].push(Interval::new(busy, qpu as u32));
         }
     }
 
