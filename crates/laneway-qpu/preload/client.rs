@@ -3,7 +3,7 @@
 use core::ffi::{c_int, c_void};
 use core::ptr::null_mut;
 
-use crate::paths::Path;
+use crate::folder::Path;
 use crate::protocol::SOCKET;
 use crate::signals;
 use crate::sys::{self, EINTR};
@@ -125,8 +125,11 @@ pub fn call(kind: u32, a: u32, b: u32) -> Option<(u32, c_int)> {
     Some((u32::from_ne_bytes(word), fd))
 }
 
-/// Sends a request with `message`, which the reply overwrites.
-pub fn exchange(kind: u32, message: &mut [u8]) -> Option<()> {
+/// Sends a request with `message`, which the reply overwrites. Gives the word that follows.
+pub fn exchange(kind: u32, message: &mut [u8]) -> Option<c_int> {
     let connection = ask([kind, message.len() as u32, 0], message)?;
-    connection.receive(message).map(drop)
+    let mut word = [0; 4];
+    connection.receive(message)?;
+    connection.receive(&mut word)?;
+    Some(c_int::from_ne_bytes(word))
 }

@@ -3,13 +3,16 @@
 use core::ffi::{c_int, c_ulong, c_void};
 
 use crate::client;
-use crate::paths::Path;
-use crate::protocol::{ALLOCATE_DMA_BUF, MAX_MESSAGE_BYTES, PROPERTY};
+use crate::folder::Path;
+use crate::protocol::{ALLOCATE_DMA_BUF, MAX_MESSAGE_BYTES, PROPERTY, UNKNOWN_IOCTL};
 use crate::sys::{self, EINVAL, EIO, ENOMEM, Stat, next};
 
 /// The number has a pointer's size in it, and some programs fix that at 32 bits.
 const MAILBOX: [u32; 2] = [0xc004_6400, 0xc008_6400];
 const VCSM_ALLOCATE: u32 = 0x8040_4a5a;
+const VCSM_CLEAN_INVALIDATE: u32 = 0x8008_4a5c;
+/// The kinds of ioctl that the mailbox and vcsm have.
+const KINDS: [u8; 2] = [100, b'J'];
 const DMA_BUF_SYNC: u32 = 0x4008_6200;
 
 #[repr(C)]
@@ -30,6 +33,14 @@ unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -
         VCSM_ALLOCATE if is(fd, b"dev/vcsm-cma") => allocate(argument.cast()),
         // The host's caches are coherent with the emulator's view.
         DMA_BUF_SYNC if sys::is_sealed(fd) => 0,
+        VCSM_CLEAN_INVALIDATE if is(fd, b"dev/vcsm-cma") => 0,
+        number
+            if KINDS.contains(&((number >> 8) as u8))
+                && (is(fd, b"dev/vcio") || is(fd, b"dev/vcsm-cma")) =>
+        {
+            client::call(UNKNOWN_IOCTL, number, 0);
+            sys::fail(EINVAL)
+        }
         _ => {
             next!(ioctl: unsafe extern "C" fn(c_int, c_ulong, ...) -> c_int)(fd, request, argument)
         }
@@ -50,7 +61,10 @@ unsafe fn property(message: *mut u32) -> c_int {
         return sys::fail(EINVAL);
     }
     let bytes = core::slice::from_raw_parts_mut(message.cast(), size as usize);
-    client::exchange(PROPERTY, bytes).map_or_else(|| sys::fail(EIO), |()| 0)
+    match client::exchange(PROPERTY, bytes).unwrap_or(EIO) {
+        0 => 0,
+        errno => sys::fail(errno),
+    }
 }
 
 unsafe fn allocate(pointer: *mut Allocation) -> c_int {

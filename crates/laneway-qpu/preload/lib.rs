@@ -14,6 +14,8 @@ mod arch;
 mod bcm_host;
 mod client;
 mod devices;
+mod folder;
+mod nodes;
 mod paths;
 #[path = "../src/exec/protocol.rs"]
 mod protocol;

@@ -1,14 +1,15 @@
 //! Opening a Pi's files, which leads to their stand-ins in the server's folder.
 
-use core::ffi::{CStr, c_char, c_int, c_uint, c_void};
-use core::sync::atomic::{AtomicPtr, Ordering};
+use core::ffi::{c_char, c_int, c_uint, c_void};
 
-use crate::client;
-use crate::protocol::{FOLDER, OPEN_MEMORY};
+use crate::folder::{Path, bytes, parts};
+use crate::protocol::OPEN_MEMORY;
 use crate::sys::{self, EIO, next};
+use crate::{client, nodes};
 
 /// Files with a stand-in under the same name. Some have none, and so seem not to exist.
-const DEVICES: [&[u8]; 6] = [
+const DEVICES: [&[u8]; 7] = [
+    b"/proc/cpuinfo",
     b"/dev/mem",
     b"/dev/vcio",
     b"/dev/vcsm-cma",
@@ -19,63 +20,21 @@ const DEVICES: [&[u8]; 6] = [
 const DEVICE_TREES: [&[u8]; 2] = [b"/proc/device-tree", b"/sys/firmware/devicetree/base"];
 const O_CLOEXEC: c_int = 0x80000;
 
-static FOLDER_PATH: AtomicPtr<c_char> = AtomicPtr::new(core::ptr::null_mut());
-
-/// Runs on loading, before the program can clear its environment.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = remember_folder;
-
-extern "C" fn remember_folder() {
-    let path = unsafe { sys::getenv(FOLDER.as_ptr()) };
-    FOLDER_PATH.store(path.cast_mut(), Ordering::Relaxed);
-}
-
-fn folder() -> Option<&'static [u8]> {
-    if FOLDER_PATH.load(Ordering::Relaxed).is_null() {
-        remember_folder();
-    }
-    unsafe { bytes(FOLDER_PATH.load(Ordering::Relaxed)) }
-}
-
-pub unsafe fn bytes<'a>(text: *const c_char) -> Option<&'a [u8]> {
-    (!text.is_null()).then(|| CStr::from_ptr(text).to_bytes())
-}
-
-pub struct Path([u8; 384]);
-
-impl Path {
-    pub fn in_folder(parts: &[&[u8]]) -> Option<Self> {
-        let (mut path, mut len) = (Self([0; 384]), 0);
-        for part in [folder()?, b"/"].iter().chain(parts) {
-            // One byte more, so that a zero is left at the end.
-            path.0.get_mut(len..=len + part.len())?[..part.len()].copy_from_slice(part);
-            len += part.len();
-        }
-        Some(path)
-    }
-
-    pub fn as_c_str(&self) -> &CStr {
-        CStr::from_bytes_until_nul(&self.0).unwrap_or_default()
-    }
-}
-
 /// Whether two absolute paths differ only in repeated slashes and `.`.
 fn same(a: &[u8], b: &[u8]) -> bool {
-    fn parts(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-        let parts = path.split(|&byte| byte == b'/');
-        parts.filter(|part| !matches!(part, [] | [b'.']))
-    }
     a.starts_with(b"/") && parts(a).eq(parts(b))
 }
 
-unsafe fn stand_in(path: *const c_char) -> Option<Path> {
-    let path = bytes(path)?;
+unsafe fn stand_in(text: *const c_char) -> Option<Path> {
+    let path = bytes(text)?;
     if let Some(device) = DEVICES.iter().find(|device| same(path, device)) {
         return Path::in_folder(&[device]);
     }
-    let inside = DEVICE_TREES.iter().find_map(|top| path.strip_prefix(*top));
-    Path::in_folder(&[b"device-tree", inside?])
+    match DEVICE_TREES.iter().find_map(|top| path.strip_prefix(*top)) {
+        Some(inside) => Path::in_folder(&[b"device-tree", inside]),
+        None if nodes::is_mailbox(text) => Path::in_folder(&[b"dev/vcio"]),
+        None => None,
+    }
 }
 
 /// Opens physical memory, if that is what `path` names.

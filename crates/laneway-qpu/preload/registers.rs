@@ -3,7 +3,7 @@
 use core::ffi::{c_int, c_long, c_void};
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use crate::protocol::{MEMORY_SIZE, PERIPHERALS, PERIPHERALS_SIZE};
+use crate::protocol::{BUS_PERIPHERALS, MEMORY_SIZE, PERIPHERALS, PERIPHERALS_SIZE};
 use crate::sys::{self, ENOMEM, PAGE, PROT_NONE, Stat, syscall};
 use crate::{arch, client, signals};
 
@@ -35,6 +35,24 @@ pub fn offset_of(address: usize) -> Option<u32> {
     })
 }
 
+enum Place {
+    /// A physical address.
+    Memory(u32),
+    /// An offset among the peripherals.
+    Peripherals(u32),
+}
+
+/// What an offset in `/dev/mem` leads to. The ARM of a Pi 1 sees its memory again in every 512 MiB,
+/// so programs for it map bus addresses as they are, or with 0x20000000 added to bypass the cache.
+fn locate(offset: u32) -> Place {
+    const PI_1_MEMORY: u32 = 1 << 29;
+    let bases = PERIPHERALS.into_iter().chain([BUS_PERIPHERALS]);
+    let into = bases
+        .map(|base| offset.wrapping_sub(base))
+        .find(|&into| into < PERIPHERALS_SIZE);
+    into.map_or(Place::Memory(offset % PI_1_MEMORY), Place::Peripherals)
+}
+
 /// Makes a request about a register, which has no way to fail.
 pub fn access(kind: u32, offset: u32, value: u32) -> u32 {
     match client::call(kind, offset, value) {
@@ -56,14 +74,20 @@ unsafe extern "C" fn mmap(
         let [rights, flags, fd] = [rights, flags, fd].map(c_long::from);
         syscall(arch::SYS_MMAP, at, len, rights, flags, fd, offset) as *mut c_void
     };
-    let into = (PERIPHERALS
-        .iter()
-        .map(|&base| offset.wrapping_sub(base.into())))
-    .find(|into| (0..PERIPHERALS_SIZE.into()).contains(into));
-    let is_memory = || Stat::of(fd).is_some_and(|f| f.size() == MEMORY_SIZE) && sys::is_sealed(fd);
-    let Some(into) = into.filter(|&into| (into as usize).is_multiple_of(PAGE) && is_memory())
-    else {
+    let is_memory = |file: Stat| file.size() == MEMORY_SIZE && sys::is_sealed(fd);
+    if fd < 0 || !Stat::of(fd).is_some_and(is_memory) {
         return map(rights, flags, fd, offset);
+    }
+    // Programs for 32-bit hosts keep these pointers in 32 bits, so a low address is worth a try.
+    let map = |rights, flags, fd, offset| match map(rights, flags | arch::MAP_32BIT, fd, offset) {
+        MAP_FAILED => map(rights, flags, fd, offset),
+        low => low,
+    };
+    let into = match locate(offset as u32) {
+        Place::Peripherals(into) if (into as usize).is_multiple_of(PAGE) => into,
+        Place::Peripherals(address) | Place::Memory(address) => {
+            return map(rights, flags, fd, address.into());
+        }
     };
     let start = map(PROT_NONE, MAP_PRIVATE_ANONYMOUS | flags & MAP_FIXED, -1, 0);
     if start == MAP_FAILED {

@@ -4,6 +4,9 @@ use core::ffi::{CStr, c_char, c_int, c_long, c_void};
 use core::sync::atomic::{AtomicPtr, Ordering};
 
 pub const ENOMEM: c_int = 12;
+pub const ENOENT: c_int = 2;
+pub const EEXIST: c_int = 17;
+pub const AT_FDCWD: c_int = -100;
 pub const EINTR: c_int = 4;
 pub const EIO: c_int = 5;
 pub const EINVAL: c_int = 22;
@@ -62,7 +65,7 @@ macro_rules! next {
 }
 pub(crate) use next;
 
-/// `struct stat`, of which only these words are the same on both architectures.
+/// `struct stat`.
 pub struct Stat([u64; 18]);
 
 impl Stat {
@@ -73,7 +76,6 @@ impl Stat {
     }
 
     pub fn at(path: &CStr) -> Option<Self> {
-        const AT_FDCWD: c_int = -100;
         let (mut stat, call) = (Self([0; 18]), crate::arch::SYS_FSTATAT);
         let failed = unsafe { syscall(call, AT_FDCWD, path.as_ptr(), &raw mut stat, 0) };
         (failed == 0).then_some(stat)
@@ -82,6 +84,11 @@ impl Stat {
     /// The device and the inode.
     pub fn identity(&self) -> (u64, u64) {
         (self.0[0], self.0[1])
+    }
+
+    pub fn mode_and_device(&self) -> (u32, u64) {
+        let [mode, device] = crate::arch::STAT_MODE_AND_DEVICE;
+        (self.0[mode] as u32, self.0[device])
     }
 
     pub fn size(&self) -> u64 {

@@ -152,6 +152,26 @@ impl<'a> Location<'a> {
         self.file().line(self.line()).unwrap_or_default()
     }
 
+    /// Whether a comment such as `# allow(1, 13)` waives a hazard's rule here: on this line, or on a
+    /// macro call, a loop or an include that led to it.
+    pub(crate) fn allows(&self, rule: u8) -> bool {
+        let mut places = std::iter::once(*self).chain(self.expansions().map(|(_, site)| site));
+        places.any(|place| {
+            let after = place
+                .text()
+                .get(place.bytes_in_line().end..)
+                .unwrap_or_default();
+            let list = after
+                .split_once("allow(")
+                .and_then(|(_, rest)| rest.split_once(')'));
+            list.is_some_and(|(rules, _)| {
+                rules
+                    .split(',')
+                    .any(|number| number.trim().parse() == Ok(rule))
+            })
+        })
+    }
+
     /// The macro calls, loops and includes that led here, innermost first.
     pub fn expansions(&self) -> impl Iterator<Item = (&'a Expansion, Location<'a>)> + use<'a> {
         let map = self.map;

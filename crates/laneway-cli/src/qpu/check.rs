@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use laneway_qpu::Severity;
-use laneway_qpu::check::{Coverage, RULES, check};
+use laneway_qpu::check::{Coverage, RULES, check_allowing};
 
 use super::program::{self, ProgramArgs};
 use crate::exit::Silent;
@@ -11,7 +11,7 @@ use crate::output::outln;
 
 /// Find pipeline hazards, which the hardware would not report
 ///
-/// What is surely wrong is an error, and the exit status is 1. What depends on data, or is
+/// What can change a result is an error, and the exit status is 1. What depends on data, or is
 /// disputed, is a warning.
 #[derive(clap::Args)]
 #[command(after_long_help = rules())]
@@ -22,11 +22,14 @@ pub struct Args {
     /// Exit with 1 on a warning too
     #[arg(long)]
     deny_warnings: bool,
+    /// Leave out these rules; in a source, the comment `# allow(RULE)` does so for one line
+    #[arg(long, value_name = "RULE,...", value_delimiter = ',', value_parser = clap::value_parser!(u8).range(1..=RULES.len() as i64))]
+    allow: Vec<u8>,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let program = args.program.load(&mut Files::default())?;
-    let hazards = check(&program);
+    let hazards = check_allowing(&program, &args.allow);
     let verdict = program::report(&hazards);
 
     let count =

@@ -18,11 +18,33 @@ pub struct Args {
     #[arg(long)]
     stats: bool,
 
+    /// Go on after a DMA store outside every buffer, with a warning
+    #[arg(long)]
+    allow_stray_stores: bool,
+    /// Let a mailbox call take a Pi more than a second, as old kernels did
+    #[arg(long)]
+    no_mailbox_limit: bool,
+    /// List each read past a buffer that has no effect, in place of one line for all
+    #[arg(long)]
+    all_warnings: bool,
+    /// How the firmware answers a request to enable the QPUs
+    #[arg(long, value_enum, default_value = "standard")]
+    firmware: Firmware,
     #[command(flatten)]
     emulator: EmulatorArgs,
 
     #[command(flatten)]
     timing: TimingArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Firmware {
+    /// With 0
+    Standard,
+    /// With 0x80000000 while another enable is in force
+    ReportsSharing,
+    /// Not at all, as with gpu_mem=16
+    CutDown,
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -35,7 +57,9 @@ pub fn run(args: Args) -> Result<()> {
     use std::os::unix::process::ExitStatusExt;
     use std::process::Command;
 
-    use laneway_qpu::exec::{Exec, Notice};
+    use laneway_qpu::board;
+    use laneway_qpu::emu::FaultKind;
+    use laneway_qpu::exec::{Error, Exec, Notice};
 
     use super::emulator::Warnings;
     use crate::exit::Silent;
@@ -52,18 +76,57 @@ pub fn run(args: Args) -> Result<()> {
         command.stdout(std::io::stderr());
     }
     let mut warnings = Warnings::default();
-    let exec = Exec::new(args.timing.apply(args.emulator.builder())?).relay_signals(true);
-    let outcome = exec.run(command, |notice| match notice {
-        Notice::Warning(warning) => warnings.print(&warning),
-        Notice::Hang(fault) => note!("error: {fault}"),
-        notice => note!("warning: {notice}"),
-    })?;
+    let builder = args
+        .emulator
+        .builder()
+        .allow_stray_stores(args.allow_stray_stores);
+    let builder = args.timing.apply(builder)?;
+    let is_timed = builder.is_timed();
+    let exec = Exec::new(builder)
+        .mailbox_limit(!args.no_mailbox_limit)
+        .firmware(match args.firmware {
+            Firmware::Standard => board::Firmware::Standard,
+            Firmware::ReportsSharing => board::Firmware::ReportsSharing,
+            Firmware::CutDown => board::Firmware::CutDown,
+        });
+    let mut harmless = 0;
+    let outcome = exec
+        .relay_signals(true)
+        .run(command, |notice| match notice {
+            Notice::Warning(warning) if warning.concern.is_harmless() && !args.all_warnings => {
+                harmless += 1
+            }
+            Notice::Warning(warning) => warnings.print(&warning),
+            Notice::Hang(fault) => note!("error: {fault}"),
+            notice => note!("warning: {notice}"),
+        });
+    if harmless > 0 {
+        let instructions = if harmless == 1 {
+            "instruction"
+        } else {
+            "instructions"
+        };
+        note!(
+            "note: {harmless} {instructions} read past a buffer, as prefetching does; --all-warnings lists them"
+        );
+    }
+    let outcome = match outcome {
+        Err(Error::Stopped(board::Error::Fault(fault)))
+            if matches!(fault.kind(), FaultKind::StrayStore { .. }) =>
+        {
+            anyhow::bail!("{fault}\n--allow-stray-stores goes on after such a store")
+        }
+        outcome => outcome?,
+    };
+    if let Some(cause) = outcome.cause_of_death() {
+        note!("error: {cause}");
+    }
     if args.stats {
         let (count, seconds) = (outcome.instructions, outcome.emulating.as_secs_f64());
         let millions = count as f64 / seconds.max(f64::MIN_POSITIVE) / 1e6;
         note!("{count} instructions, emulated in {seconds:.6} s: {millions:.0} million a second");
     }
-    if let Some(profile) = &outcome.profile {
+    if let Some(profile) = outcome.profile.as_ref().filter(|_| is_timed) {
         note!("{}", super::timing::summary(profile));
         let title = args.command.join(" ".as_ref());
         profile_outputs.write(&mut outputs, profile, &title.to_string_lossy());

@@ -117,11 +117,38 @@ fn exec_passes_on_statuses_and_signals() {
     let shell = |status, script| folder.qpu(status, ["exec", "--", "sh", "-c", script]);
     assert_eq!(shell(0, "test -r /dev/vcio && echo found"), "found\n");
     shell(7, "exit 7");
-    shell(128 + 9, "kill -KILL $$");
+    assert!(shell(128 + 9, "kill -KILL $$").contains("died of SIGKILL"));
     shell(
         5,
         "trap 'exit 5' TERM; kill $PPID; for i in $(seq 200); do sleep 0.1; done",
     );
     let error = folder.qpu(1, ["exec", "--", "./missing"]);
     assert!(error.contains("cannot run ./missing"), "{error}");
+}
+
+#[test]
+fn check_can_allow_a_rule() {
+    let folder = Folder::with(&[("late.qasm", "mov ra0, 1 \n mov r0, ra0")]);
+    folder.qpu(1, ["check", "late.qasm", "--allow", "13"]);
+    folder.qpu(0, ["check", "late.qasm", "--allow", "13,1"]);
+    folder.qpu(2, ["check", "late.qasm", "--allow", "99"]);
+}
+
+#[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
+#[test]
+fn exec_leaves_no_folder_when_it_is_killed() {
+    let folder = TempDir::new().unwrap();
+    let script = "test -d $LANEWAY_QPU_FOLDER && echo $LANEWAY_QPU_FOLDER && kill -KILL $PPID";
+    let mut command = Command::new(env!("CARGO_BIN_EXE_laneway"));
+    command
+        .args(["qpu", "exec", "--", "sh", "-c", script])
+        .env("TMPDIR", folder.path());
+    let output = command.output().unwrap();
+    assert_eq!(output.status.code(), None);
+    let made = String::from_utf8(output.stdout).unwrap();
+    assert!(made.contains("laneway-"));
+    assert!((0..1000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        !std::path::Path::new(made.trim()).exists()
+    }));
 }

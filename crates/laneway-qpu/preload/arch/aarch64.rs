@@ -6,7 +6,12 @@ use crate::bcm_host::before_dlopen;
 use crate::protocol::{LOAD, STORE};
 use crate::{registers, sys};
 
+pub const SYS_MKNODAT: c_long = 33;
 pub const SYS_FSTATAT: c_long = 79;
+/// This architecture has no such flag.
+pub const MAP_32BIT: core::ffi::c_int = 0;
+/// Which words of `struct stat` hold the mode, in the low half, and the device's numbers.
+pub const STAT_MODE_AND_DEVICE: [usize; 2] = [2, 4];
 pub const SYS_FSTAT: c_long = 80;
 pub const SYS_MUNMAP: c_long = 215;
 pub const SYS_MMAP: c_long = 222;

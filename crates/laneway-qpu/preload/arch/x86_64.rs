@@ -11,9 +11,13 @@ use crate::protocol::{LOAD, PEEK, STORE};
 use crate::registers;
 use crate::sys::{PAGE, PROT_NONE};
 
+pub const MAP_32BIT: c_int = 0x40;
+/// Which words of `struct stat` hold the mode, in the low half, and the device's numbers.
+pub const STAT_MODE_AND_DEVICE: [usize; 2] = [3, 5];
 pub const SYS_FSTAT: c_long = 5;
 pub const SYS_MMAP: c_long = 9;
 pub const SYS_MUNMAP: c_long = 11;
+pub const SYS_MKNODAT: c_long = 259;
 pub const SYS_FSTATAT: c_long = 262;
 
 const TRAP_FLAG: u64 = 1 << 8;

@@ -69,3 +69,18 @@ pub unsafe fn call<B: Board + ?Sized>(
         Err(Error::Refused { tag })
     }
 }
+
+/// The ids of the tags that the firmware has passed over in a message that it has answered.
+pub(crate) fn unanswered(message: &[u32]) -> Vec<u32> {
+    let [_, ANSWERED, tags @ ..] = message else {
+        return Vec::new();
+    };
+    let (mut ids, mut tags) = (Vec::new(), tags);
+    while let [id, room, length, rest @ ..] = tags
+        && *id != 0
+    {
+        ids.extend((length & ANSWERED == 0).then_some(*id));
+        tags = rest.get(room.div_ceil(4) as usize..).unwrap_or_default();
+    }
+    ids
+}

@@ -1,8 +1,7 @@
 //! What one word touches, as bit sets that the rules can test at a glance.
 
-use crate::isa::{
-    AddOp, Alu, Cond, File, Instruction, MulOp, Mux, Reg, Rotation, Signal, SmallImm, addr,
-};
+use crate::isa::usage::accumulator_bit;
+use crate::isa::{Alu, Cond, File, Instruction, Reg, Rotation, Signal, addr};
 
 /// A set of addresses, 0 to 63, in either space.
 pub(super) type Addresses = u64;
@@ -39,6 +38,8 @@ pub(super) struct Effects {
     /// One bit for each [`file_bit`] that is written, and for each whose value is used.
     pub(super) file_writes: u64,
     pub(super) file_reads: u64,
+    /// Every register whose value is used, as `isa::usage` numbers them.
+    pub(super) registers_read: u128,
     pub(super) reads_r4: bool,
     pub(super) rotation: Option<Rotation>,
 }
@@ -55,35 +56,10 @@ pub(super) fn file_register(bits: u64) -> Reg {
     }
 }
 
-/// The operands that each ALU really reads, with the condition of its write.
-pub(super) fn operands(alu: &Alu) -> [(&[Mux], Cond); 2] {
-    let add = match alu.add_op {
-        AddOp::Nop => 0,
-        op if op.is_unary() => 1,
-        _ => 2,
-    };
-    let mul = if alu.mul_op == MulOp::Nop { 0 } else { 2 };
-    [
-        (&alu.add_args[..add], alu.output.add_cond),
-        (&alu.mul_args[..mul], alu.output.mul_cond),
-    ]
-}
-
 impl Effects {
     pub(super) fn of(instruction: Instruction) -> Self {
-        let (dests, conds) = match instruction {
-            Instruction::Alu(Alu { output, .. })
-            | Instruction::Load(crate::isa::Load { output, .. }) => (
-                [output.add_dest(), output.mul_dest()],
-                [output.add_cond, output.mul_cond],
-            ),
-            Instruction::Branch(branch) => (branch.link_dests(), [Cond::Always; 2]),
-        };
-        let outputs = [0, 1].map(|alu| {
-            Some((dests[alu], conds[alu]))
-                .filter(|&(dest, cond)| dest.addr != addr::NONE && cond != Cond::Never)
-        });
-
+        let outputs = instruction.writes();
+        let registers_read = instruction.registers_read();
         let mut effects = Self {
             instruction,
             signal: instruction.signal(),
@@ -98,36 +74,27 @@ impl Effects {
                 .fold(0, |set, &(dest, _)| set | file_bit(dest)),
             ports: [None; 2],
             reads: 0,
-            file_reads: 0,
-            reads_r4: false,
+            registers_read,
+            file_reads: registers_read as u64,
+            reads_r4: registers_read & accumulator_bit(4) != 0,
             rotation: None,
         };
-        match &instruction {
-            Instruction::Alu(alu) => effects.add_reads(alu),
-            Instruction::Branch(branch) if branch.adds_register => {
-                effects.file_reads = file_bit(Reg::a(branch.raddr));
-            }
-            _ => {}
+        if let Instruction::Alu(alu) = &instruction {
+            effects.add_reads(alu);
         }
         effects
     }
 
     fn add_reads(&mut self, alu: &Alu) {
-        let [(add, _), (mul, _)] = operands(alu);
-        let uses = |mux| add.contains(&mux) || mul.contains(&mux);
         let b = alu.small_imm().is_none().then_some(Reg::b(alu.raddr_b));
         self.ports =
             [Some(Reg::a(alu.raddr_a)), b].map(|port| port.filter(|port| port.addr != addr::NONE));
-        for (port, mux) in self.ports.into_iter().zip([Mux::A, Mux::B]) {
-            let Some(port) = port else { continue };
-            self.reads |= only(port.addr);
-            self.file_reads |= if uses(mux) { file_bit(port) } else { 0 };
-        }
-        self.reads_r4 = uses(Mux::R4);
-        self.rotation = alu
-            .small_imm()
-            .and_then(SmallImm::rotation)
-            .filter(|_| !mul.is_empty());
+        self.reads = self
+            .ports
+            .iter()
+            .flatten()
+            .fold(0, |set, port| set | only(port.addr));
+        self.rotation = alu.rotation().filter(|_| !alu.inputs(1).is_empty());
     }
 
     pub(super) fn is_branch(&self) -> bool {

@@ -88,7 +88,11 @@ impl Findings {
         }
     }
 
-    pub(super) fn into_diagnostics(self, program: &Program) -> Diagnostics {
+    pub(super) fn into_diagnostics(self, program: &Program, allowed: &[u8]) -> Diagnostics {
+        let is_allowed = |word: u32, rule: u8| {
+            let location = program.location(word * INSTRUCTION_BYTES);
+            allowed.contains(&rule) || location.is_some_and(|at| at.allows(rule))
+        };
         // A fault in a macro or a loop is one fault, however often it is expanded.
         let mut places = FxHashSet::default();
         let span = |word: u32| {
@@ -98,6 +102,7 @@ impl Findings {
                 .map(|word| word.origin.span)
         };
         let mut findings: Vec<(u32, Finding)> = (self.all.into_iter())
+            .filter(|&((word, rule), _)| !rule.is_some_and(|rule| is_allowed(word, rule)))
             .map(|((word, _), finding)| (word, finding))
             .filter(|(word, finding)| {
                 let cause = finding.cause.and_then(|(word, _)| span(word));

@@ -24,6 +24,7 @@ mod findings;
 mod flow;
 mod rules;
 mod units;
+mod unwritten;
 mod values;
 mod window;
 mod word;
@@ -34,6 +35,12 @@ pub use rules::{Coverage, RULES, Rule};
 /// Finds the pipeline hazards of a program that starts at its first word.
 ///
 /// Exported labels are further entry points. Code that no path reaches gets warnings at most.
+/// A comment such as `# allow(13)` or `# allow(1, 13)` waives those rules for its line.
 pub fn check(program: &Program) -> Diagnostics {
-    flow::analyse(program).into_diagnostics(program)
+    check_allowing(program, &[])
+}
+
+/// As [`check`], with the [rules](RULES) of these numbers waived everywhere.
+pub fn check_allowing(program: &Program, allowed: &[u8]) -> Diagnostics {
+    flow::analyse(program).into_diagnostics(program, allowed)
 }

@@ -42,7 +42,7 @@ pub const RULES: &[Rule] = rules! {
     6 Checked "A rotation across all 16 lanes reads only r0 to r3"
     7 Checked "At least two other instructions lie between branches"
     8 Checked "A branch goes through an even register, or it overwrites the flags"
-    9 Checked "The two ALUs do not write the same accumulator or I/O register"
+    9 Checked "The two ALUs do not write two values to one accumulator or I/O register"
     10 Checked "A write to the VPM or to a TMU's s has no condition"
     11 Checked "No file A pack, and no single-byte mul pack, goes to an I/O register"
     12 Checked "One TMU, SFU, mutex, semaphore or tile access in an instruction"
@@ -67,4 +67,7 @@ pub const RULES: &[Rule] = rules! {
     31 Checked "ms_mask is not read in the two instructions after a Z write"
     32 Checked "A thread switch has plain delay slots, and holds neither scoreboard nor old lookups"
     33 Emulator "A fragment shader reads each of its varyings, and no more"
+    34 Partly "Registers, flags and the VPM's write setup are written before they are used"
+    35 Emulator "VPM words are written before they are read"
+    36 Emulator "The mutex or a semaphore orders two QPUs' uses of the same VPM words"
 };

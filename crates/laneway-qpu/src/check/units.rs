@@ -2,6 +2,7 @@
 
 use super::effects::{Effects, TEXTURE, TMU, UNITS, only};
 use super::findings::{Finding, error_if};
+use super::unwritten::Unwritten;
 use super::values::Known;
 use super::word::uniform_beside_texture;
 use crate::isa::setup::{Setup, VpmAccess, Width};
@@ -60,6 +61,7 @@ pub(super) struct Units {
     last_switch: Option<((), u32)>,
     /// A branch through an odd register has overwritten the flags.
     pub(super) lost_flags: Option<u32>,
+    unwritten: Unwritten,
 }
 
 /// One instruction on a path. `report` is absent until the facts have settled.
@@ -84,6 +86,7 @@ impl Units {
         Self {
             lookups: [Some((0, 0)); 2],
             unread_vectors: Some((0, 0)),
+            unwritten: Unwritten::at_start(),
             ..Self::default()
         }
     }
@@ -108,12 +111,16 @@ impl Units {
         both(&mut self.scoreboard, other.scoreboard);
         both(&mut self.last_switch, other.last_switch);
         agree(&mut self.lost_flags, other.lost_flags);
+        self.unwritten.join(other.unwritten);
         *self != before
     }
 
     #[inline]
     pub(super) fn step(&mut self, step: &mut Step<'_>) {
         let word = step.word;
+        if let Some(early) = self.unwritten.step(word).filter(|_| step.traits.is_whole) {
+            step.found(|| early.finding());
+        }
         if self.lost_flags.is_some() {
             self.flags(step);
         }
@@ -131,15 +138,11 @@ impl Units {
     }
 
     fn flags(&mut self, step: &mut Step<'_>) {
-        let is_conditional = |cond| !matches!(cond, Cond::Always | Cond::Never);
-        let (uses, sets) = match &step.word.instruction {
-            Instruction::Branch(branch) => (branch.cond != crate::isa::BranchCond::Always, false),
-            Instruction::Alu(crate::isa::Alu { output, .. })
-            | Instruction::Load(crate::isa::Load { output, .. }) => (
-                is_conditional(output.add_cond) || is_conditional(output.mul_cond),
-                output.set_flags,
-            ),
-        };
+        let instruction = &step.word.instruction;
+        let (uses, sets) = (
+            instruction.reads_flags(),
+            instruction.sets_flags() && !step.word.is_branch(),
+        );
         if uses {
             step.found(|| {
                 Finding::error(

@@ -1,12 +1,8 @@
 //! The rules between an instruction and the few that ran just before it.
 
-use super::effects::{
-    self, Effects, SFU, TEXTURE, TMU, VPM_AND_DMA, file_bit, file_register, only,
-};
+use super::effects::{Effects, SFU, TEXTURE, TMU, VPM_AND_DMA, file_bit, file_register, only};
 use super::findings::{Finding, error_if};
-use crate::isa::{
-    Alu, Cond, File, Instruction, Load, Mux, Reg, Rotation, THREAD_DELAY, Unpack, addr,
-};
+use crate::isa::{Alu, Cond, File, Instruction, Load, Mux, Reg, Rotation, THREAD_DELAY, addr};
 
 /// No rule looks further back than this.
 pub(super) const REACH: usize = 3;
@@ -160,16 +156,11 @@ impl Pair<'_> {
             return true;
         };
         let port = if dest.file == File::A { Mux::A } else { Mux::B };
-        let mut users = effects::operands(reader)
-            .into_iter()
-            .filter(|(operands, _)| operands.contains(&port));
-        let other_lanes = !output.set_flags
-            && self.later.rotation.is_none()
-            && users.all(|(_, cond)| cond != Cond::Never && cond.excludes(written));
-        let other_bytes = port == Mux::A
-            && !output.pm
-            && !reader.output.pm
-            && output.pack.mask() & unpacked_bits(reader.unpack) == 0;
+        let mut users = (0..2).filter(|&unit| reader.inputs(unit).contains(&port));
+        let other_lanes = !self.earlier.instruction.sets_flags()
+            && users.all(|unit| reader.lanes_read(unit).excludes(written));
+        let other_bytes =
+            port == Mux::A && !output.pm && output.pack.mask() & reader.bits_read(File::A) == 0;
         !other_lanes && !other_bytes
     }
 
@@ -189,18 +180,6 @@ impl Pair<'_> {
             mux.name()
         );
         Some(Finding::new(error_if(certain), 5, message))
-    }
-}
-
-fn unpacked_bits(unpack: Unpack) -> u32 {
-    match unpack {
-        Unpack::None => u32::MAX,
-        Unpack::HalfA => 0x0000_ffff,
-        Unpack::HalfB => 0xffff_0000,
-        Unpack::ByteA => 0x0000_00ff,
-        Unpack::ByteB => 0x0000_ff00,
-        Unpack::ByteC => 0x00ff_0000,
-        Unpack::ByteD | Unpack::ReplicateD => 0xff00_0000,
     }
 }
 

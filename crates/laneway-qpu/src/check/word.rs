@@ -54,12 +54,21 @@ fn same_destination(word: &Effects) -> Option<Finding> {
         return None;
     }
     let overlap = add_cond == mul_cond || add_cond == Cond::Always || mul_cond == Cond::Always;
-    if add.addr <= addr::R3 && add_cond.excludes(mul_cond) {
+    let is_one_value = match &word.instruction {
+        Instruction::Alu(alu) => alu.copied(0).is_some_and(|mux| Some(mux) == alu.copied(1)),
+        Instruction::Load(load) => load.output.pack == Pack::None,
+        Instruction::Branch(_) => true,
+    };
+    if add.addr <= addr::R3 && (is_one_value || add_cond.excludes(mul_cond)) {
         return None;
     }
     let message = format!("both ALUs write {}", add.write_name());
     let finding = Finding::new(error_if(overlap || add.addr == addr::VPM), 9, message);
-    Some(finding.help("only an accumulator takes two writes, under opposite conditions"))
+    Some(
+        finding.help(
+            "only an accumulator takes two writes, of one value or under opposite conditions",
+        ),
+    )
 }
 
 fn conditional_fifo_write(word: &Effects) -> Option<Finding> {
@@ -153,6 +162,10 @@ fn vpm_accesses(word: &Effects) -> Option<Finding> {
     let only_data = (word.reads | word.writes) & VPM_AND_DMA == only(addr::VPM);
     let finding = match (reads, writes) {
         (0, 0) => return None,
+        (2, 0) if word.reads & only(addr::VPM) == 0 => Finding::warning(
+            13,
+            "waiting on both DMA engines in one instruction is not known to be reliable",
+        ),
         (2, _) | (_, 2) => Finding::error(
             13,
             "two VPM or DMA accesses in one instruction are unreliable",

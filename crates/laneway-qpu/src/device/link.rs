@@ -222,8 +222,9 @@ fn the_runtime_adds_no_hazards() {
         copies: 4,
         semaphores: [0, 1],
     };
-    for source in ["thrend\nnop\nnop", "mov r0, r1; thrend\nnop\nnop"] {
-        let kernel = Linkable::new(crate::assemble(source).unwrap()).unwrap();
+    for end in ["thrend", "mov r0, r3; thrend"] {
+        let source = format!("mov r3, 0\n{end}\nnop\nnop");
+        let kernel = Linkable::new(crate::assemble(&source).unwrap()).unwrap();
         for role in [Role::Beside, Role::SharingRows, alone(true), alone(false)] {
             let findings = crate::check::check(&kernel.link(role, 0xc100_0000));
             assert!(findings.is_empty(), "{findings}");

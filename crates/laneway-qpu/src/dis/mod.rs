@@ -26,9 +26,9 @@ use spelling::Style;
 pub fn instruction(word: u64, address: u32) -> String {
     let options = Assembler::new();
     match spell(word, &mut LineAssembler::new(&options)) {
-        Ok((instruction, style)) => {
-            let text = spelling::text(&instruction, style, None);
-            match fixed_target(&instruction, address) {
+        Ok(spelling) => {
+            let text = spelling.text(None);
+            match fixed_target(&spelling.instruction, address) {
                 Some(target) => format!("{text}  # to {target:#x}"),
                 None => text,
             }
@@ -61,14 +61,12 @@ pub fn disassemble(program: &Program) -> String {
             constants = Constants::default();
         }
         let (text, remark) = match spell(word, &mut assembler) {
-            Ok((instruction, style)) => {
+            Ok(spelling) => {
+                let instruction = spelling.instruction;
                 let target =
                     fixed_target(&instruction, address).and_then(|target| labels.get(&target));
                 let label = target.map(|labels| labels[0].name.as_str());
-                (
-                    spelling::text(&instruction, style, label),
-                    constants.step(&instruction),
-                )
+                (spelling.text(label), constants.step(&instruction))
             }
             Err(why) => {
                 constants = Constants::default();
@@ -82,20 +80,50 @@ pub fn disassemble(program: &Program) -> String {
     out
 }
 
-/// The plainest style that gives `word` back, or else a remark on why it is data.
-fn spell(word: u64, assembler: &mut LineAssembler<'_>) -> Result<(Instruction, Style), String> {
-    let instruction = Instruction::decode(word).map_err(|reserved| reserved.to_string())?;
-    let text = |style| spelling::text(&instruction, style, None);
-    match Style::ALL
-        .into_iter()
-        .find(|&style| assembler.word(&text(style)) == Some(word))
-    {
-        Some(style) => Ok((instruction, style)),
-        None => Err(format!(
-            "no exact spelling; about `{}`",
-            text(Style::ALL[0])
-        )),
+/// A way to write a word.
+struct Spelling {
+    instruction: Instruction,
+    style: Style,
+    /// The bits, all without effect, in which the word differs from what the text alone gives.
+    unused: u64,
+}
+
+impl Spelling {
+    fn text(&self, label: Option<&str>) -> String {
+        let text = spelling::text(&self.instruction, self.style, label);
+        match self.unused {
+            0 => text,
+            bits => format!("{text}; unused {bits:#x}"),
+        }
     }
+}
+
+/// The plainest spelling that gives `word` back, or else a remark on why it is data.
+fn spell(word: u64, assembler: &mut LineAssembler<'_>) -> Result<Spelling, String> {
+    let exact = Instruction::decode(word).map_err(|reserved| reserved.to_string())?;
+    let mut nearest = None;
+    for instruction in [exact.canonical(), exact] {
+        for style in Style::ALL {
+            let found = assembler.word(&spelling::text(&instruction, style, None));
+            if let Some(found) = found.filter(|&found| Instruction::are_equivalent(found, word)) {
+                let spelling = Spelling {
+                    instruction,
+                    style,
+                    unused: found ^ word,
+                };
+                if found == word {
+                    return Ok(spelling);
+                }
+                nearest.get_or_insert(spelling);
+            }
+        }
+    }
+    nearest.ok_or_else(|| {
+        format!(
+            "no exact spelling; about `{}`",
+            spelling::text(&exact, Style::ALL[0], None)
+        )
+    })
 }
 
 fn data(word: u64) -> String {

@@ -28,7 +28,13 @@ pub(super) struct Child {
 impl Child {
     pub fn spawn(mut command: Command, folder: &Folder) -> io::Result<Self> {
         prepend(&mut command, "LD_PRELOAD", &folder.library());
-        prepend(&mut command, "LD_LIBRARY_PATH", &folder.libraries());
+        // With these, a compiler that runs inside finds `bcm_host.h` and `-lbcm_host`.
+        for list in ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
+            prepend(&mut command, list, &folder.path().join("include"));
+        }
+        for list in ["LD_LIBRARY_PATH", "LIBRARY_PATH", "PKG_CONFIG_PATH"] {
+            prepend(&mut command, list, &folder.libraries());
+        }
         command.env(OsStr::from_bytes(FOLDER.to_bytes()), folder.path());
         // SAFETY: `confine` only makes system calls, which is allowed between fork and exec.
         unsafe { command.pre_exec(confine) };

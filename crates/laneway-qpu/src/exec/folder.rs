@@ -2,30 +2,78 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
 use std::{env, fs, io};
 
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use tempfile::TempDir;
 
-use super::protocol::{PERIPHERALS, PERIPHERALS_SIZE, SDRAM, SOCKET};
+use super::protocol::{BUS_PERIPHERALS, NODES, PERIPHERALS, PERIPHERALS_SIZE, SDRAM, SOCKET};
 use crate::emu::memory::BASE;
 
 /// A socket's whole path has 107 bytes at most.
 const LONGEST_PARENT: usize = 80;
-/// Where the peripherals are on the GPU's bus.
-const BUS_PERIPHERALS: u32 = 0x7e00_0000;
 
-/// It is removed when dropped.
-pub(super) struct Folder(TempDir);
+/// Broadcom's libraries that programs link beside `libbcm_host`, mostly without calling them.
+const OTHER_NAMES: [&str; 3] = ["libbcm_host.so.0", "libvcos.so", "libvchiq_arm.so"];
+const PKG_CONFIG: &str =
+    "Name: bcm_host\nDescription: laneway's stand-in\nVersion: 1\nLibs: -lbcm_host\n";
+/// What a Pi 2 adds to `/proc/cpuinfo`.
+const CPU_INFO: &str = "Hardware\t: BCM2835\nRevision\t: a01041\nSerial\t\t: 0000000000000000\nModel\t\t: Raspberry Pi 2 Model B Rev 1.1\n";
+
+/// It is removed when dropped, or when this process dies.
+pub(super) struct Folder {
+    directory: TempDir,
+    _remover: Option<Remover>,
+}
+
+/// A shell that removes a folder once its input closes, which even SIGKILL of this process does.
+struct Remover(Child);
+
+impl Remover {
+    fn start(folder: &Path) -> io::Result<Self> {
+        let script = "trap '' HUP INT TERM; read -r line || command -p rm -rf -- \"$0\"";
+        let mut shell = Command::new("/bin/sh");
+        shell
+            .args(["-c", script])
+            .arg(folder)
+            .env_clear()
+            .current_dir("/");
+        shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        // A signal to this process's whole group must not reach it.
+        shell.process_group(0).spawn().map(Self)
+    }
+}
+
+impl Drop for Remover {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
 
 impl Folder {
     pub fn create(library: &[u8]) -> io::Result<Self> {
-        let folder = Self(somewhere_usable()?);
+        let directory = somewhere_usable()?;
+        // Without a shell, the program can still run.
+        let _remover = Remover::start(directory.path()).ok();
+        let folder = Self {
+            directory,
+            _remover,
+        };
+        let cpu_info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default() + CPU_INFO;
         let cells = |cells: [u32; 3]| cells.map(u32::to_be_bytes).concat();
         let ranges = cells([BUS_PERIPHERALS, PERIPHERALS[0], PERIPHERALS_SIZE]);
         let files: [(&str, &[u8]); _] = [
             ("lib/libbcm_host.so", library),
+            ("lib/bcm_host.pc", PKG_CONFIG.as_bytes()),
+            ("include/bcm_host.h", include_bytes!("bcm_host.h")),
+            ("proc/cpuinfo", cpu_info.as_bytes()),
             ("dev/mem", b""),
             ("dev/vcio", b""),
             ("dev/vcsm-cma", b""),
@@ -37,6 +85,10 @@ impl Folder {
                 "device-tree/compatible",
                 b"raspberrypi,2-model-b\0brcm,bcm2836\0",
             ),
+            (
+                "device-tree/system/linux,revision",
+                &0x00a0_1041u32.to_be_bytes(),
+            ),
             ("device-tree/soc/ranges", &ranges),
             ("device-tree/axi/vc_mem/reg", &cells([BASE, 1 << 30, SDRAM])),
         ];
@@ -45,15 +97,15 @@ impl Folder {
             fs::create_dir_all(path.parent().unwrap_or(&path))?;
             fs::write(path, contents)?;
         }
-        symlink(
-            folder.library(),
-            folder.libraries().join("libbcm_host.so.0"),
-        )?;
+        for name in OTHER_NAMES {
+            symlink(folder.library(), folder.libraries().join(name))?;
+        }
+        fs::create_dir(folder.path().join(NODES))?;
         Ok(folder)
     }
 
     pub fn path(&self) -> &Path {
-        self.0.path()
+        self.directory.path()
     }
 
     pub fn libraries(&self) -> PathBuf {

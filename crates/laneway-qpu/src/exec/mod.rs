@@ -44,6 +44,7 @@ const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 pub struct Exec {
     emulator: Builder,
     firmware: Firmware,
+    mailbox_limit: bool,
     relay_signals: bool,
 }
 
@@ -61,6 +62,18 @@ pub enum Notice {
         /// Its offset among the peripherals.
         offset: u32,
     },
+    /// The program sent a mailbox tag that is not emulated. It is left unanswered.
+    UnknownTag {
+        /// Its id.
+        tag: u32,
+    },
+    /// The program asked a Pi's device for an ioctl that is not emulated. It fails with `EINVAL`.
+    UnknownIoctl {
+        /// Its number.
+        request: u32,
+    },
+    /// The program read a performance counter in a seeded run, in which they all stay at 0.
+    CountersStopped,
 }
 
 /// How a program ended.
@@ -73,8 +86,32 @@ pub struct Outcome {
     pub instructions: u64,
     /// The host's time spent running them.
     pub emulating: Duration,
-    /// Where the clocks went, if the emulator was [timed](Builder::timed).
+    /// Where the clocks went, if the emulator was [timed](Builder::timed) or the program used the
+    /// performance counters.
     pub profile: Option<Profile>,
+}
+
+impl Outcome {
+    /// Why the program died, if a signal killed it.
+    pub fn cause_of_death(&self) -> Option<String> {
+        use std::os::unix::process::ExitStatusExt;
+
+        const BAD_POINTER: &str =
+            "; code for a 32-bit Pi often keeps a pointer in an `int` or `unsigned`";
+        let (name, meaning) = match self.status.signal()? {
+            libc::SIGSEGV => ("SIGSEGV", format!("it used memory that is not its own{BAD_POINTER}")),
+            libc::SIGBUS => ("SIGBUS", "it used a mapping past the end of its buffer or file".into()),
+            libc::SIGILL => ("SIGILL", "it ran what is no instruction, as at the end of a C++ function that fails to return a value".into()),
+            libc::SIGFPE => ("SIGFPE", "it divided an integer by zero".into()),
+            libc::SIGABRT => ("SIGABRT", "it gave up, as after a failed assertion".into()),
+            libc::SIGKILL => ("SIGKILL", "another process killed it, or memory ran out".into()),
+            libc::SIGINT => ("SIGINT", "it was interrupted".into()),
+            libc::SIGTERM => ("SIGTERM", "it was asked to end".into()),
+            libc::SIGPIPE => ("SIGPIPE", "nothing was reading its output".into()),
+            number => return Some(format!("the program died of signal {number}")),
+        };
+        Some(format!("the program died of {name}: {meaning}"))
+    }
 }
 
 /// Why a program could not be run to its end.
@@ -104,6 +141,7 @@ impl Exec {
         Self {
             emulator,
             firmware: Firmware::default(),
+            mailbox_limit: true,
             relay_signals: false,
         }
     }
@@ -111,6 +149,13 @@ impl Exec {
     /// Answers the program's mailbox calls as `firmware` does.
     pub fn firmware(mut self, firmware: Firmware) -> Self {
         self.firmware = firmware;
+        self
+    }
+
+    /// Whether a mailbox call that would take a Pi more than a second fails with `ETIMEDOUT`, as it
+    /// does under today's Linux. That is the default.
+    pub fn mailbox_limit(mut self, limit: bool) -> Self {
+        self.mailbox_limit = limit;
         self
     }
 
@@ -139,7 +184,7 @@ impl Exec {
             return Err(unservable(reason));
         }
         let folder = Folder::create(LIBRARY)?;
-        let mut server = Server::new(&self.emulator, self.firmware, &folder, &mut notify)?;
+        let mut server = Server::new(self, &folder, &mut notify)?;
         let relay = self.relay_signals.then(signals::Relay::start);
         let mut child = Child::spawn(command, &folder).map_err(|e| unservable(e.to_string()))?;
         if let Some(relay) = &relay {
@@ -161,6 +206,16 @@ impl fmt::Display for Notice {
                 f,
                 "the peripheral at offset {offset:#x} is not emulated: it reads as 0"
             ),
+            Self::UnknownTag { tag } => write!(
+                f,
+                "mailbox tag {tag:#x} is not emulated: it is left unanswered"
+            ),
+            Self::UnknownIoctl { request } => {
+                write!(f, "ioctl {request:#x} is not emulated: it fails")
+            }
+            Self::CountersStopped => {
+                write!(f, "the performance counters stay at 0 in a run with a seed")
+            }
         }
     }
 }

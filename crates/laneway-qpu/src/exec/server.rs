@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, IoSlice, Read, Write};
-use std::mem::MaybeUninit;
+use std::mem::{Discriminant, MaybeUninit, discriminant};
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::ExitStatus;
@@ -14,9 +14,9 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg}
 
 use super::folder::Folder;
 use super::memory::SharedMemory;
-use super::{Error, Notice, Outcome, protocol};
-use crate::board::{self, EmulatedBoard, Firmware, v3d};
-use crate::emu::{Builder, Fault, FaultKind, Progress};
+use super::{Error, Exec, Notice, Outcome, protocol};
+use crate::board::{self, EmulatedBoard, mailbox, v3d};
+use crate::emu::{Fault, FaultKind, Progress};
 
 /// QPUs run when the program waits for them. One that has been silent this long may be watching
 /// memory, so they then run unasked. The pause lets it first launch all that belongs together.
@@ -26,6 +26,8 @@ const INSTRUCTIONS_UNASKED: u64 = 1 << 20;
 const REPORT_AFTER: Duration = Duration::from_millis(250);
 /// How long the program has to deal with a hang, before it is taken to wait for ever.
 const STOP_AFTER: Duration = Duration::from_secs(2);
+/// How long Linux waits for the firmware.
+const MAILBOX_LIMIT_MS: u32 = 1000;
 const V3D_SIZE: u32 = 0x1000;
 /// The low word of the system timer, which counts microseconds. The high word follows.
 const TIMER: u32 = 0x3004;
@@ -42,27 +44,29 @@ pub(super) struct Server<'a> {
     memory: SharedMemory,
     notify: &'a mut dyn FnMut(Notice),
     hang: Option<Hang>,
-    /// Pages of other peripherals that the user has been told about.
-    unknown_pages: HashSet<u32>,
+    /// The things that are not emulated that the user has been told about, by kind and number.
+    told: HashSet<(Discriminant<Notice>, u32)>,
     started: Instant,
     emulating: Duration,
 }
 
 impl<'a> Server<'a> {
     pub fn new(
-        builder: &Builder,
-        firmware: Firmware,
+        settings: &Exec,
         folder: &Folder,
         notify: &'a mut dyn FnMut(Notice),
     ) -> Result<Self, Error> {
-        let (memory, emulator) = SharedMemory::with_emulator(builder).map_err(Error::Emulator)?;
+        let (memory, emulator) =
+            SharedMemory::with_emulator(&settings.emulator).map_err(Error::Emulator)?;
+        let mut board = EmulatedBoard::new(emulator).firmware(settings.firmware);
+        board.firmware.call_limit = settings.mailbox_limit.then_some(MAILBOX_LIMIT_MS);
         Ok(Self {
             listener: UnixListener::bind(folder.socket())?,
-            board: EmulatedBoard::new(emulator).firmware(firmware),
+            board,
             memory,
             notify,
             hang: None,
-            unknown_pages: HashSet::new(),
+            told: HashSet::new(),
             started: Instant::now(),
             emulating: Duration::ZERO,
         })
@@ -111,6 +115,12 @@ impl<'a> Server<'a> {
             if ended {
                 return Ok(());
             }
+        }
+    }
+
+    fn tell_once(&mut self, notice: Notice, number: u32) {
+        if self.told.insert((discriminant(&notice), number)) {
+            (self.notify)(notice);
         }
     }
 
@@ -171,6 +181,10 @@ impl<'a> Server<'a> {
                 let allocated = self.memory.allocate(&mut self.board.emulator, size);
                 allocated.map_or((0, None), |(address, file)| (address, Some(file)))
             }
+            [protocol::UNKNOWN_IOCTL, request, _] => {
+                self.tell_once(Notice::UnknownIoctl { request }, request);
+                (0, None)
+            }
             [kind, offset, value] => (self.register(kind, offset, value)?, None),
         };
         _ = reply(&stream, word, file);
@@ -187,6 +201,14 @@ impl<'a> Server<'a> {
         if let Err(error) = result {
             (self.notify)(Notice::Hang(as_hang(error)?));
         }
+        for tag in mailbox::unanswered(&message) {
+            self.tell_once(Notice::UnknownTag { tag }, tag);
+        }
+        message.push(if self.board.firmware.was_abandoned {
+            libc::ETIMEDOUT as u32
+        } else {
+            0
+        });
         _ = stream.write_all(bytemuck::cast_slice(&message));
         Ok(())
     }
@@ -195,6 +217,12 @@ impl<'a> Server<'a> {
         let register = offset.wrapping_sub(v3d::OFFSET);
         if register >= V3D_SIZE {
             return Ok(self.other_peripheral(kind, offset));
+        }
+        if kind == protocol::LOAD
+            && self.board.emulator.is_seeded()
+            && (v3d::pctr(0)..v3d::pctr(v3d::COUNTERS)).contains(&register)
+        {
+            self.tell_once(Notice::CountersStopped, 0);
         }
         match kind {
             protocol::LOAD if self.hang.is_none() => match self.board.load(register) {
@@ -216,8 +244,8 @@ impl<'a> Server<'a> {
         if let into @ (0 | 4) = offset.wrapping_sub(TIMER) {
             return (self.started.elapsed().as_micros() >> (8 * into)) as u32;
         }
-        if kind != protocol::PEEK && self.unknown_pages.insert(offset >> 12) {
-            (self.notify)(Notice::Peripheral { offset });
+        if kind != protocol::PEEK {
+            self.tell_once(Notice::Peripheral { offset }, offset >> 12);
         }
         0
     }

@@ -17,6 +17,7 @@ mod register;
 pub(crate) mod setup;
 mod small_imm;
 mod table;
+pub(crate) mod usage;
 
 pub use instruction::{Alu, Branch, Instruction, Load, Output, Reserved, Semaphore};
 pub use register::{File, Reg};

@@ -5,15 +5,16 @@
 
 use std::fs;
 
-use laneway_qpu::check::{Coverage, RULES, check};
+use laneway_qpu::check::{Coverage, RULES, check, check_allowing};
 use laneway_qpu::{Program, Severity, assemble};
 
 use crate::{data, reference};
 
 type Report = (Option<u8>, Option<u32>, Severity);
 
-fn reports(program: &Program) -> Vec<Report> {
-    check(program)
+/// The cases of other rules do not trouble to write what they read.
+fn reports(program: &Program, rule: u8) -> Vec<Report> {
+    check_allowing(program, if rule == 34 { &[] } else { &[34] })
         .iter()
         .map(|found| (found.rule(), found.line(), found.severity()))
         .collect()
@@ -45,7 +46,7 @@ fn each_rule_reports_its_marked_lines_and_passes_its_near_misses() {
             let program = assemble(&format!("#{case}")).unwrap();
             let expected = annotations(rule, case);
             assert_eq!(
-                reports(&program),
+                reports(&program, rule),
                 expected,
                 "{}:{case}{}",
                 path.display(),
@@ -171,4 +172,22 @@ fn a_call_tree_too_large_to_follow_is_said_to_be_so() {
         found.to_string().contains("too many calling contexts"),
         "{found}"
     );
+}
+
+#[test]
+fn a_rule_can_be_allowed_for_a_line_a_macro_call_or_a_run() {
+    let rules = |read: &str, allowed: &[u8]| {
+        let source = format!(
+            ".macro use \n mov r0, ra0 \n .endm \n mov ra0, 1 \n {read} \n thrend \n nop \n nop"
+        );
+        let found = check_allowing(&assemble(&source).unwrap(), allowed);
+        Vec::from_iter(found.iter().flat_map(|found| found.rule()))
+    };
+    assert_eq!(rules("mov r0, ra0 # allow(13)", &[9]), [1]);
+    assert_eq!(rules("mov r0, ra0", &[1]), [0u8; 0]);
+    assert_eq!(
+        rules("mov r0, ra0 # allow(13, 1): the old value is meant", &[]),
+        [0u8; 0]
+    );
+    assert_eq!(rules("use // allow(1)", &[]), [0u8; 0]);
 }

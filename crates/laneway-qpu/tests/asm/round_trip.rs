@@ -66,6 +66,23 @@ fn every_reference_word_has_a_spelling() {
 }
 
 #[test]
+fn bits_with_no_effect_keep_the_mnemonic() {
+    for (word, text) in [
+        (0x1002_0827_0c9e_7281, "add r0, r1, r2; unused 0x1"),
+        (0x1002_0827_009e_7000, "anop r0"),
+        (
+            0xf5f8_09e7_0000_0000,
+            "brr -, 0; unused 0x500000000000000  # to 0x20",
+        ),
+    ] {
+        assert_eq!(dis::instruction(word, 0), text);
+        assert_eq!(assemble(text).unwrap().words(), [word]);
+    }
+    let error = assemble("add r0, r1, r2; unused 0x40").unwrap_err();
+    assert!(error.to_string().contains("have an effect"), "{error}");
+}
+
+#[test]
 fn a_listing_has_labels_and_explains_setups() {
     let text = dis::disassemble(&Program::load(data("saxpy.hex")).unwrap());
     for part in [

@@ -275,3 +275,25 @@ fn hot_loops_stop_at_the_end_of_a_buffer() {
         assert_eq!(outcome.warnings.len(), 1);
     }
 }
+
+#[test]
+fn the_bits_that_the_disassembler_calls_unused_change_nothing() {
+    let (reference, mut changed) = (Emulator::builder().engine(Engine::Reference), 0);
+    for seed in seeds(100) {
+        let original = |data| Program::from_words(Generator::program(seed, data, 2));
+        let plain = |data| {
+            let text = dis::disassemble(&original(data));
+            let lines = text
+                .lines()
+                .map(|line| line.split("; unused").next().unwrap());
+            Program::from_words(assemble(&Vec::from_iter(lines).join("\n")).unwrap().words())
+        };
+        changed += u64::from(original((4096, 4096)).words() != plain((4096, 4096)).words());
+        assert_eq!(
+            run(&reference, 1, seed, &original).state,
+            run(&reference, 1, seed, &plain).state,
+            "seed {seed}"
+        );
+    }
+    assert!(changed > seeds(100).end / 2);
+}

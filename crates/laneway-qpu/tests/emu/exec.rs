@@ -22,11 +22,14 @@ struct Run {
 }
 
 impl Run {
-    fn of(mut command: Command) -> Self {
+    fn of(command: Command) -> Self {
+        Self::under(&Exec::new(Emulator::builder()), command)
+    }
+
+    fn under(exec: &Exec, mut command: Command) -> Self {
         let file = tempfile::NamedTempFile::new().unwrap();
         command.stdout(File::create(&file).unwrap());
         let mut notices = Vec::new();
-        let exec = Exec::new(Emulator::builder());
         let result = exec.run(command, |notice| notices.push(notice));
         let output = fs::read_to_string(file).unwrap();
         Self {
@@ -56,7 +59,9 @@ impl Host {
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/emu/host/{name}.c"));
         let mut cc = Command::new(std::env::var_os("CC").unwrap_or("cc".into()));
         cc.args(["-O2", "-o"]).arg(host.program()).arg(source);
-        assert!(cc.args(flags).status().unwrap().success());
+        cc.args(flags);
+        // Inside, the compiler finds `bcm_host.h` and its library.
+        assert_eq!(Run::of(cc).status(), Some(0));
         host
     }
 
@@ -65,11 +70,15 @@ impl Host {
     }
 
     fn run(&self, kernel: &Program, arguments: &[&str]) -> Run {
+        Run::of(self.command(kernel, arguments))
+    }
+
+    fn command(&self, kernel: &Program, arguments: &[&str]) -> Command {
         let path = self.0.path().join("kernel.bin");
         fs::write(&path, kernel.to_bytes()).unwrap();
         let mut command = Command::new(self.program());
-        command.arg(path).args(arguments);
-        Run::of(command)
+        command.arg(path).args(arguments).current_dir(&self.0);
+        command
     }
 
     fn runs_the_barrier(&self, arguments: &[&str]) {
@@ -155,4 +164,93 @@ fn a_signal_handler_can_use_the_mailbox() {
     let mut command = Command::new("timeout");
     command.arg("60").arg(host.program());
     assert_eq!(Run::of(command).status(), Some(0));
+}
+
+fn habits() -> Host {
+    Host::compile("habits", &["-lbcm_host", "-lvcos"])
+}
+
+#[test]
+fn memory_and_nodes_are_found_as_on_a_pi_1() {
+    let host = habits();
+    assert_eq!(
+        host.run(&Program::default(), &["aliases"]).output,
+        "4 2443356"
+    );
+    let run = host.run(&Program::default(), &["nodes"]);
+    assert_eq!((run.output.as_str(), run.status()), ("", Some(0)));
+    assert_eq!(
+        fs::read_dir(&host.0).unwrap().count(),
+        2,
+        "only the program and the kernel"
+    );
+}
+
+#[test]
+fn the_last_word_of_an_odd_allocation_is_whole() {
+    let kernel = "mov t0s, unif \n mov vw_setup, vpm_setup(1, 1, h32(0)) \n ldtmu0 \n mov vpm, r4
+        mov vw_setup, vdw_setup_0(1, 16, dma_h32(0, 0)) \n mov vw_addr, unif \n read vw_wait
+        thrend \n nop \n nop";
+    let run = habits().run(&assemble(kernel).unwrap(), &["odd size"]);
+    assert_eq!(run.output, "3");
+    assert!(run.notices.is_empty(), "{:?}", run.notices);
+}
+
+#[test]
+fn linux_gives_up_on_a_mailbox_call_after_a_second() {
+    use laneway_qpu::emu::timing::Model;
+
+    // At 1 MHz, a second is 50,000 passes of five instructions.
+    let mut slow = Model::PI_2;
+    slow.megahertz = 1;
+    let (host, exec) = (habits(), Exec::new(Emulator::builder().timed(slow)));
+    for (passes, limit, expected) in [
+        (40_000, true, "done"),
+        (60_000, true, "timed out"),
+        (60_000, false, "done"),
+    ] {
+        let kernel = format!(
+            "mov r0, {passes} \n :a \n sub.setf r0, r0, 1 \n brr.anynz -, r:a \n nop \n nop \n nop \n thrend \n nop \n nop"
+        );
+        let command = host.command(&assemble(&kernel).unwrap(), &["slow"]);
+        let run = Run::under(&exec.clone().mailbox_limit(limit), command);
+        assert_eq!(run.output, expected);
+        assert_eq!(
+            format!("{:?}", run.notices).contains("Linux's limit"),
+            expected != "done"
+        );
+    }
+    assert_eq!(
+        host.run(&assemble(DEADLOCK).unwrap(), &["slow"]).output,
+        "timed out"
+    );
+}
+
+#[test]
+fn what_is_not_emulated_is_named() {
+    let run = habits().run(&Program::default(), &["unknown"]);
+    assert!(
+        matches!(
+            run.notices[..],
+            [
+                Notice::UnknownTag { tag: 0x40001 },
+                Notice::UnknownIoctl {
+                    request: 0x8008_4a70
+                }
+            ]
+        ),
+        "{:?}",
+        run.notices
+    );
+}
+
+#[test]
+fn a_death_has_a_cause() {
+    let cause = |script| shell(script).result.unwrap().cause_of_death();
+    assert_eq!(cause("exit 3"), None);
+    assert!(
+        cause("ulimit -c 0; kill -BUS $$")
+            .unwrap()
+            .contains("SIGBUS")
+    );
 }

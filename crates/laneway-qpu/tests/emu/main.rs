@@ -1,5 +1,6 @@
 //! The emulator, through its public interface.
 
+mod agreement;
 mod board;
 mod debugger;
 mod differential;

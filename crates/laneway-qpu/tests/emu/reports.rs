@@ -125,6 +125,103 @@ fn stray_reads_only_warn() {
 }
 
 #[test]
+fn stray_data_stands_out_only_when_it_is_used() {
+    // Only lane 15 is past the end.
+    let look_up = "shl r0, elem_num, 2 | mov r1, 68 | add r0, r0, r1 | add t0s, r3, r0 | ldtmu0";
+    let load =
+        format!("mov r1, r3 | mov r0, 68 | add r3, r3, r0 | {LOAD} | read vr_wait | mov r3, r1");
+    let store =
+        |value: &str| format!("mov vw_setup, vpm_setup(0, 1, h32(0)) | mov vpm, {value} | {STORE}");
+    let last_lane = "sub.setf -, elem_num, 15";
+    for (lines, is_used) in [
+        (format!("{look_up} | {}", store("r4")), true),
+        (
+            format!("{look_up} | fadd ra0, r4, r4 | mov r1, 0 | {}", store("r1")),
+            false,
+        ),
+        (
+            format!(
+                "{look_up} | {last_lane} | mov r1, r4 | mov.ifz r1, 0 | {}",
+                store("r1")
+            ),
+            false,
+        ),
+        (
+            format!(
+                "{look_up} | {last_lane} | mov r1, r4 | nop | mov r1, r1 >> 1 | mov.ifz r1, 0 | {}",
+                store("r1")
+            ),
+            true,
+        ),
+        (
+            format!(
+                "{look_up} | sub r1, 15, elem_num | mul24 r1, r1, r4 | {}",
+                store("r1")
+            ),
+            false,
+        ),
+        (
+            format!("{look_up} | mov.setf -, r4 | brr.anyz -, 0 | nop | nop | nop"),
+            true,
+        ),
+        (format!("{load} | {STORE}"), true),
+        (format!("{load} | {READ} | {}", store("r0")), true),
+        (format!("{load} | {}", store("1")), false),
+        (store("unif"), true),
+        (format!("mov r1, unif | {}", store("1")), false),
+    ] {
+        let (result, concerns) = run(&lines, 1);
+        result.unwrap();
+        let serious = Vec::from_iter(concerns.iter().filter(|concern| !concern.is_harmless()));
+        assert_eq!(
+            (concerns.len() - serious.len(), serious.len()),
+            (1, is_used.into()),
+            "{lines}: {concerns:?}"
+        );
+        assert!(
+            serious
+                .iter()
+                .all(|concern| matches!(concern, Concern::StrayDataUsed { .. }))
+        );
+    }
+}
+
+#[test]
+fn a_stray_store_can_be_allowed() {
+    let source =
+        format!("mov r3, unif | {WRITE} | {STORE} | thrend | nop | nop").replace(" | ", "\n");
+    let mut emulator = Emulator::builder()
+        .allow_stray_stores(true)
+        .build()
+        .unwrap();
+    let data = emulator.allocate(4096).unwrap();
+    let code = emulator
+        .load(&laneway_qpu::assemble(&source).unwrap())
+        .unwrap();
+    emulator.run(&code, [[DATA + 4088]]).unwrap();
+    assert_eq!(emulator.read::<u32>(&data)[1021..], [0, 1, 1]);
+    assert_eq!(
+        emulator.take_warnings()[0].concern,
+        Concern::StrayStore {
+            address: DATA + 4096
+        }
+    );
+}
+
+#[test]
+fn what_has_no_effect_is_no_hazard() {
+    for lines in [
+        "mov r0, r0; mov r0, r0",
+        "mov ra0, 1 | mov -, ra0",
+        "mov ra0, 0 | mov.setf -, elem_num | mov.ifz ra0, 1 | mov.ifnz r0, ra0",
+        "mov ra0, 0 | mov r0, 1 | mov ra0.16a, r0 | mov r0, ra0.16b",
+        "mov ra0, 1 | mov r0, ra0 # allow(1)",
+    ] {
+        assert_eq!(run(lines, 1).1, [], "{lines}");
+    }
+}
+
+#[test]
 fn uninitialised_state() {
     let register = Concern::UninitialisedRegister(Reg::b(3));
     flags(

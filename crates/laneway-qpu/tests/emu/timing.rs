@@ -276,35 +276,35 @@ fn settings_that_make_no_sense_are_refused() {
 
 #[test]
 fn performance_counters_count_while_they_are_enabled() {
-    let mut emulator = timed().build().unwrap();
-    let program = assemble(&(repeated(10, "mov t0s, r0 \n ldtmu0") + END)).unwrap();
-    let code = emulator.load(&program).unwrap();
-    let data = emulator.allocate(64).unwrap();
-    let uniforms = emulator.upload(&[data.address()]).unwrap();
-    let mut board = EmulatedBoard::new(emulator);
-    let write = |board: &mut EmulatedBoard, offset, value| {
-        // SAFETY: the program only reads its own buffers.
-        unsafe { board.write_register(offset, value) }
-    };
-    let launch = |board: &mut EmulatedBoard| {
-        write(board, v3d::SRQUA, uniforms.address()).unwrap();
-        write(board, v3d::SRQPC, code.address()).unwrap();
-        board.read_register(v3d::SRQCS).unwrap();
-        [0, 1, 2, 3].map(|counter| board.read_register(v3d::pctr(counter)).unwrap())
-    };
-    // Executing clocks, TMU quads, TMU misses, and executing clocks again.
-    for (counter, source) in (0..).zip([16, 24, 25, 16]) {
-        write(&mut board, v3d::pctrs(counter), source).unwrap();
+    // The second has to start its timing model for them.
+    for builder in [timed(), Emulator::builder()] {
+        let mut emulator = builder.build().unwrap();
+        let program = assemble(&(repeated(10, "mov t0s, r0 \n ldtmu0") + END)).unwrap();
+        let code = emulator.load(&program).unwrap();
+        let data = emulator.allocate(64).unwrap();
+        let uniforms = emulator.upload(&[data.address()]).unwrap();
+        let mut board = EmulatedBoard::new(emulator);
+        let write = |board: &mut EmulatedBoard, offset, value| {
+            // SAFETY: the program only reads its own buffers.
+            unsafe { board.write_register(offset, value) }
+        };
+        let launch = |board: &mut EmulatedBoard| {
+            write(board, v3d::SRQUA, uniforms.address()).unwrap();
+            write(board, v3d::SRQPC, code.address()).unwrap();
+            board.read_register(v3d::SRQCS).unwrap();
+            [0, 1, 2, 3].map(|counter| board.read_register(v3d::pctr(counter)).unwrap())
+        };
+        // Executing clocks, TMU quads, TMU misses, and executing clocks again.
+        for (counter, source) in (0..).zip([16, 24, 25, 16]) {
+            write(&mut board, v3d::pctrs(counter), source).unwrap();
+        }
+        write(&mut board, v3d::PCTRE, v3d::PCTRE_ON | 0b0111).unwrap();
+        assert_eq!(launch(&mut board), [4 * 75, 40, 1, 0]);
+        write(&mut board, v3d::PCTRC, 0b0010).unwrap();
+        assert_eq!(launch(&mut board), [8 * 75, 40, 1, 0]);
+        write(&mut board, v3d::PCTRE, 0b1111).unwrap();
+        assert_eq!(launch(&mut board), [8 * 75, 40, 1, 0]);
     }
-    write(&mut board, v3d::PCTRE, v3d::PCTRE_ON | 0b0111).unwrap();
-    assert_eq!(launch(&mut board), [4 * 75, 40, 1, 0]);
-    write(&mut board, v3d::PCTRC, 0b0010).unwrap();
-    assert_eq!(launch(&mut board), [8 * 75, 40, 1, 0]);
-    write(&mut board, v3d::PCTRE, 0b1111).unwrap();
-    assert_eq!(launch(&mut board), [8 * 75, 40, 1, 0]);
-
-    let mut untimed = EmulatedBoard::new(Emulator::new().unwrap());
-    assert!(write(&mut untimed, v3d::PCTRE, v3d::PCTRE_ON).is_err());
 }
 
 #[cfg(feature = "trace")]

@@ -31,6 +31,18 @@ impl<'a> Placed<'a> {
 }
 
 pub(super) fn word(bundle: &Bundle, dialect: Dialect) -> Result<u64> {
+    let word = usual_word(bundle, dialect)?;
+    match bundle.unused {
+        None => Ok(word),
+        Some((bits, _)) if Instruction::are_equivalent(word, word ^ bits) => Ok(word ^ bits),
+        Some((_, span)) => Err(
+            Error::new(span, "these bits have an effect in this instruction")
+                .help("remove this part, or write the word with `.long`"),
+        ),
+    }
+}
+
+fn usual_word(bundle: &Bundle, dialect: Dialect) -> Result<u64> {
     if let Some(jump) = &bundle.jump {
         return match bundle.ops().map(|op| op.span).chain(bundle.extras()).next() {
             Some(other) => Err(Error::new(other, "a branch takes up its whole word")

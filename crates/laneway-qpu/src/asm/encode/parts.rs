@@ -17,6 +17,8 @@ pub(in crate::asm) struct Bundle {
     pub(super) signal: Option<(Signal, Span)>,
     pub(super) reads: [Option<Arg>; 2],
     pub(in crate::asm) jump: Option<Jump>,
+    /// Bits to invert in the finished word.
+    pub(in crate::asm) unused: Option<(u64, Span)>,
     /// Plain `nop`s, which only steer a `mov`.
     nops: u8,
     /// Whether `anop` and `mnop` were written.
@@ -146,7 +148,10 @@ impl Bundle {
 
     /// The parts of two lines together. Here a `nop` does take up an ALU.
     pub(in crate::asm) fn join(mut self, next: &Self) -> Option<Self> {
-        if self.jump.is_some() || next.jump.is_some() {
+        if [&self, next]
+            .iter()
+            .any(|it| it.jump.is_some() || it.unused.is_some())
+        {
             return None;
         }
         next.ops().try_for_each(|op| self.add_op(*op)).ok()?;

@@ -103,6 +103,13 @@ impl<C: Context> InstructionParser<'_, C> {
             (Mnemonic::Read, &[source]) if !modifiers.any => {
                 return bundle.add_read(argument(source)?);
             }
+            (Mnemonic::Unused, &[(Value::Int(bits), _)])
+                if !modifiers.any && bundle.unused.is_none() =>
+            {
+                bundle.unused = Some((bits as u64, span));
+                return Ok(());
+            }
+            (Mnemonic::Unused, _) => return usage("one integer and no suffix, once in a word"),
             (Mnemonic::Read, _) => return usage("one source and no suffix"),
             (Mnemonic::Alu(add, mul), all) => match (add.is_some_and(AddOp::is_unary), all.len()) {
                 (true, 2) | (false, 3) => (OpKind::Alu(add, mul), None, &all[..1], &all[1..]),

@@ -59,6 +59,8 @@ pub(in crate::asm) enum Mnemonic {
     Nop(Option<Slot>),
     Signal(Signal),
     Read,
+    /// Bits to invert, which have no effect.
+    Unused,
     Load(Option<LoadForm>),
     Semaphore {
         acquire: bool,
@@ -69,7 +71,7 @@ pub(in crate::asm) enum Mnemonic {
 }
 
 impl Mnemonic {
-    const OWN: [(&'static str, Self); 16] = [
+    const OWN: [(&'static str, Self); 17] = [
         ("mov", Self::Move(None)),
         ("amov", Self::Move(Some(Slot::Add))),
         ("mmov", Self::Move(Some(Slot::Mul))),
@@ -85,6 +87,7 @@ impl Mnemonic {
             Self::Alu(Some(AddOp::V8subs), Some(MulOp::V8subs)),
         ),
         ("read", Self::Read),
+        ("unused", Self::Unused),
         ("ldi", Self::Load(None)),
         ("ldipes", Self::Load(Some(LoadForm::LanesSigned))),
         ("ldipeu", Self::Load(Some(LoadForm::LanesUnsigned))),

@@ -1,6 +1,6 @@
-//! V3D's sixteen performance counters, which a timed emulator feeds.
+//! V3D's sixteen performance counters, which the timing model feeds.
 
-use crate::board::{Error, v3d};
+use crate::board::v3d;
 use crate::emu::Emulator;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,8 +13,11 @@ struct Counter {
 
 impl Counter {
     fn read(&self, emulator: &Emulator) -> u32 {
-        let counts = self.since.zip(emulator.performance_count(self.source));
-        let more = counts.map_or(0, |(since, now)| now.saturating_sub(since));
+        let more = self.since.map_or(0, |since| {
+            emulator
+                .performance_count(self.source)
+                .saturating_sub(since)
+        });
         self.value.wrapping_add(more as u32)
     }
 }
@@ -29,6 +32,10 @@ impl Counters {
     /// Whether `offset` is one of their registers.
     pub fn owns(offset: u32) -> bool {
         (v3d::PCTRC..v3d::pctr(v3d::COUNTERS)).contains(&offset)
+    }
+
+    pub fn are_on(&self) -> bool {
+        self.enabled & v3d::PCTRE_ON != 0
     }
 
     /// The counter at `offset`, and whether that is its source register.
@@ -46,11 +53,8 @@ impl Counters {
         }
     }
 
-    pub fn write(&mut self, emulator: &Emulator, offset: u32, value: u32) -> Result<(), Error> {
+    pub fn write(&mut self, emulator: &Emulator, offset: u32, value: u32) {
         if offset == v3d::PCTRE {
-            if value & v3d::PCTRE_ON != 0 && emulator.clock().is_none() {
-                return Err(Error::Unmodelled("performance counters in an untimed run"));
-            }
             self.enabled = value;
         }
         for (number, counter) in self.counters.iter_mut().enumerate() {
@@ -62,8 +66,7 @@ impl Counters {
                 _ => {}
             }
             let counts = self.enabled & v3d::PCTRE_ON != 0 && self.enabled >> number & 1 != 0;
-            counter.since = (emulator.performance_count(counter.source)).filter(|_| counts);
+            counter.since = counts.then(|| emulator.performance_count(counter.source));
         }
-        Ok(())
     }
 }

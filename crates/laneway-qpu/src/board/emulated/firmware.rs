@@ -1,15 +1,17 @@
 //! The firmware's side of the mailbox.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use super::EmulatedBoard;
 use crate::board::Error;
 use crate::board::mailbox::{ANSWERED, IN_USE, MALFORMED, TIMED_OUT, tag};
 use crate::emu::memory::{BASE, PHYSICAL};
-use crate::emu::{Buffer, QPUS};
+use crate::emu::{Buffer, Fault, Progress, QPUS};
 
 /// The most instructions that one QPU of the fastest Pi runs in a millisecond.
 const INSTRUCTIONS_PER_MS: u64 = 75_000;
+const INSTRUCTIONS_PER_LOOK: u64 = 1 << 23;
 const FAILED: u32 = u32::MAX;
 const EXECUTE_VPU_CODE: u32 = 0x30010;
 
@@ -30,13 +32,17 @@ pub enum Firmware {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct FirmwareState {
+pub(crate) struct FirmwareState {
     pub kind: Firmware,
     /// Each handle's memory, and the cache alias that it was asked for in.
     blocks: HashMap<u32, (Buffer, u32)>,
     handles_given: u32,
     /// Enables that no disable has yet undone.
     users: u32,
+    /// How long Linux waits for an answer, in milliseconds.
+    pub call_limit: Option<u32>,
+    /// Whether the last message took longer than that.
+    pub was_abandoned: bool,
 }
 
 impl EmulatedBoard {
@@ -47,6 +53,7 @@ impl EmulatedBoard {
             return Err(Error::Refused { tag: 0 });
         };
         *status = MALFORMED;
+        self.firmware.was_abandoned = false;
         let Some(mut tags) = tags.get_mut(..(*size as usize / 4).wrapping_sub(2)) else {
             return Ok(());
         };
@@ -78,12 +85,15 @@ impl EmulatedBoard {
     /// The reply to one tag, if the firmware knows it.
     fn reply(&mut self, id: u32, [a, b, c, d]: [u32; 4]) -> Result<Option<Vec<u8>>, Error> {
         let blocks = &mut self.firmware.blocks;
+        let is_address = a & !PHYSICAL != 0 && self.emulator.memory.holds(a, 1);
         let word = match id {
             tag::ALLOCATE => self.allocate_block(a, b, c).unwrap_or(0),
+            // A buffer from `/dev/vcsm-cma` has its address for a handle.
+            tag::LOCK if is_address => a,
             tag::LOCK => {
                 (blocks.get(&a)).map_or(0, |(buffer, alias)| buffer.address() & PHYSICAL | alias)
             }
-            tag::UNLOCK if blocks.contains_key(&a) => 0,
+            tag::UNLOCK if is_address || blocks.contains_key(&a) => 0,
             tag::UNLOCK => FAILED,
             tag::FREE => blocks.remove(&a).map_or(FAILED, |(buffer, _)| {
                 self.emulator.free(buffer);
@@ -135,21 +145,51 @@ impl EmulatedBoard {
             return Err(Error::NotAllocated { address: list });
         }
         self.emulator.clear_caches();
+        self.feed_counters();
         self.emulator.host_takes(|model| model.mailbox_launch);
         for &mut [uniforms, code] in pairs {
             self.emulator.launch(code, uniforms);
         }
-        // What no Pi could have run in that time must be a timeout.
-        let possible = u64::from(timeout_ms.max(1)) * INSTRUCTIONS_PER_MS * u64::from(count);
-        let usual = self.emulator.step_limit;
-        self.emulator.step_limit = usual.min(possible);
-        let result = self.emulator.wait();
-        self.emulator.step_limit = usual;
+        let linux_limit = self.firmware.call_limit.filter(|&limit| limit < timeout_ms);
+        let result = self.wait(
+            linux_limit.unwrap_or(timeout_ms.max(1)),
+            linux_limit.is_some(),
+        );
         self.emulator.acknowledge_interrupts(!0);
-        result.map(|_| 0).map_err(|fault| {
+        result.map(|()| 0).map_err(|fault| {
             self.emulator.reset();
+            self.firmware.was_abandoned = linux_limit.is_some();
             Error::Fault(fault)
         })
+    }
+
+    /// Runs the QPUs to their end, unless a Pi would need more than `limit_ms` for that.
+    fn wait(&mut self, limit_ms: u32, is_linux_limit: bool) -> Result<(), Fault> {
+        let emulator = &mut self.emulator;
+        let (instructions, clock) = (emulator.instructions(), emulator.clock());
+        let most = u64::from(limit_ms) * INSTRUCTIONS_PER_MS;
+        loop {
+            let progress = emulator.advance(most.min(INSTRUCTIONS_PER_LOOK))?;
+            let mut counts = emulator.instructions().into_iter().zip(instructions);
+            let predicted = || Some(emulator.model()?.time(emulator.clock()? - clock?));
+            if counts.any(|(now, before)| now - before > most)
+                || predicted() > Some(Duration::from_millis(limit_ms.into()))
+            {
+                let whose = if is_linux_limit {
+                    "Linux's limit on a mailbox call"
+                } else {
+                    "the call's timeout"
+                };
+                let message =
+                    format!("timeout: a Pi would need more than {limit_ms} ms, which is {whose}");
+                return Err(Fault::timeout(message, emulator.busy_sites()));
+            }
+            match progress {
+                Progress::Idle => return Ok(()),
+                Progress::Running => {}
+                Progress::Stalled => return Err(emulator.deadlock()),
+            }
+        }
     }
 
     /// Facts about the board, which is a Pi 2 Model B that never gets warm.
@@ -164,12 +204,15 @@ impl EmulatedBoard {
             0x10005 => &[0, BASE],     // the ARM's memory
             0x10006 if self.firmware.kind == Firmware::CutDown => &[BASE, CUT_DOWN_MEMORY],
             0x10006 => &[BASE, self.emulator.memory.size()], // the GPU's memory
-            // A clock's rate, highest rate and lowest rate.
-            0x30002 | 0x30004 | 0x30007 if which == ARM_CLOCK => &[which, 900_000_000],
-            0x30002 | 0x30004 | 0x30007 => &[which, megahertz.saturating_mul(1_000_000)],
-            0x30006 => &[which, 40_000], // temperature
-            0x3000a => &[which, 85_000], // highest safe temperature
-            0x30046 => &[0],             // throttling
+            // A clock's rate, highest rate, lowest rate and measured rate.
+            0x30002 | 0x30004 | 0x30007 | 0x30047 if which == ARM_CLOCK => &[which, 900_000_000],
+            0x30002 | 0x30004 | 0x30007 | 0x30047 => &[which, megahertz.saturating_mul(1_000_000)],
+            0x20001 | 0x30001 => &[which, 1], // a device's power and a clock's state: on
+            0x30003 | 0x30005 | 0x30008 => &[which, 1_200_000], // a voltage and its limits
+            0x30009 => &[which, 0],           // turbo
+            0x30006 => &[which, 40_000],      // temperature
+            0x3000a => &[which, 85_000],      // highest safe temperature
+            0x30046 => &[0],                  // throttling
             _ => return None,
         };
         Some(words.iter().flat_map(|word| word.to_le_bytes()).collect())

@@ -26,7 +26,7 @@ use registers::Registers;
 #[derive(Debug)]
 pub struct EmulatedBoard {
     pub(crate) emulator: Emulator,
-    firmware: FirmwareState,
+    pub(crate) firmware: FirmwareState,
     registers: Registers,
     /// Keeps pointers valid even if the emulator is replaced through [`Self::emulator`].
     mapped: Vec<Arc<MmapRaw>>,

@@ -11,6 +11,9 @@ use crate::emu::Progress;
 const INSTRUCTIONS_PER_POLL: u64 = 1 << 20;
 /// 3 slices of 4 QPUs and 2 TMUs, 16 semaphores and 12 KiB of VPM.
 const IDENT1_VALUE: u32 = 0xc110_2431;
+const IDENT2: u32 = 0x008;
+/// The sizes of the tile buffer and of the varyings' memory.
+const IDENT2_VALUE: u32 = 0x121;
 /// All of the VPM that a user program can reach.
 const FULL_VPMBASE: u32 = 16;
 /// Writing either of these starts the binner or the renderer on a control list.
@@ -50,6 +53,7 @@ impl EmulatedBoard {
         match offset {
             v3d::IDENT0 => v3d::IDENT0_VALUE,
             v3d::IDENT1 => IDENT1_VALUE,
+            IDENT2 => IDENT2_VALUE,
             v3d::SRQCS => {
                 let (queued, ended) = self.emulator.queue_counts();
                 let completed = (ended - registers.ended_before) as u8;
@@ -75,7 +79,7 @@ impl EmulatedBoard {
                 return Err(Error::Unmodelled("control lists"));
             }
             _ if Counters::owns(offset) => {
-                (self.registers.counters).write(&self.emulator, offset, value)?;
+                (self.registers.counters).write(&self.emulator, offset, value);
             }
             _ => {
                 if offset == v3d::VPMBASE {
@@ -87,11 +91,19 @@ impl EmulatedBoard {
         Ok(())
     }
 
+    /// Call it before a launch. The counters need the timing model, whether or not that was asked for.
+    pub(super) fn feed_counters(&mut self) {
+        if self.registers.counters.are_on() {
+            self.emulator.start_timing();
+        }
+    }
+
     fn request(&mut self, code: u32) {
         if self.emulator.queue_counts().0 >= v3d::QUEUE_DEPTH {
             self.registers.overflow = true;
         } else {
             self.registers.requested = self.registers.requested.wrapping_add(1);
+            self.feed_counters();
             self.emulator.host_takes(|model| model.register_launch);
             self.emulator.launch(code, self.peek(v3d::SRQUA));
         }

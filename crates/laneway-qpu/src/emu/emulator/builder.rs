@@ -23,6 +23,7 @@ pub struct Builder {
     pub(super) seed: Option<u64>,
     pub(super) check: bool,
     pub(super) stale_caches: bool,
+    pub(super) stray_stores: bool,
     pub(super) step_limit: u64,
     pub(super) model: Option<Model>,
     pub(super) timeline: bool,
@@ -38,6 +39,7 @@ impl Default for Builder {
             seed: None,
             check: false,
             stale_caches: false,
+            stray_stores: false,
             step_limit: Self::DEFAULT_STEP_LIMIT,
             model: None,
             timeline: false,
@@ -99,6 +101,13 @@ impl Builder {
         self
     }
 
+    /// Makes a DMA store outside every buffer a warning and not a fault. What falls in the rest of a
+    /// buffer's last page is stored, and the rest is dropped.
+    pub fn allow_stray_stores(mut self, allow: bool) -> Self {
+        self.stray_stores = allow;
+        self
+    }
+
     /// About how many instructions the QPUs may run, together, with no program starting or ending.
     pub fn step_limit(mut self, instructions: u64) -> Self {
         self.step_limit = instructions;
@@ -110,6 +119,11 @@ impl Builder {
     pub fn timed(mut self, model: Model) -> Self {
         self.model = Some(model);
         self
+    }
+
+    /// Whether it has been given a [model](Self::timed).
+    pub fn is_timed(&self) -> bool {
+        self.model.is_some()
     }
 
     /// Has a timed emulator remember when each program and each transfer ran, for a trace.

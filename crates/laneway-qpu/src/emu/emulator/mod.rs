@@ -29,7 +29,7 @@ pub struct Emulator {
     pub(in crate::emu) schedule: Schedule,
     executor: Executor,
     warnings: Vec<Warning>,
-    pub(crate) step_limit: u64,
+    pub(super) step_limit: u64,
     /// The instruction count when a program last started or ended.
     last_change: u64,
 }
@@ -78,6 +78,7 @@ impl Emulator {
             memory,
             monitor: Monitor {
                 stale: builder.stale_caches.then(Box::default),
+                allows_stray_stores: builder.stray_stores,
                 hazards: builder.check.then(Box::default),
                 timing: (builder.model).map(|model| Box::new(Timing::new(model, builder.timeline))),
                 ..Monitor::default()
@@ -262,6 +263,16 @@ impl Emulator {
     /// Gives new notes their source lines, while their code is still in memory.
     pub(in crate::emu) fn describe_warnings(&mut self) {
         for (concern, qpu, pc) in self.monitor.notes.new.drain(..) {
+            let location = self
+                .sources
+                .find(pc)
+                .and_then(|(program, offset)| program.location(offset));
+            if location
+                .zip(concern.rule())
+                .is_some_and(|(at, rule)| at.allows(rule))
+            {
+                continue;
+            }
             let site = self.sources.site(&self.memory, qpu, pc);
             self.warnings.push(Warning { concern, site });
         }

@@ -104,7 +104,6 @@ impl Fast {
     fn interpret(&mut self, core: &mut Core<'_>, turn: Turn) -> Result<TurnEnd, Problem> {
         let translates = self.translates
             && turn.mode != Mode::Exact
-            && !core.monitor.is_watching()
             && core.shared.vpm.reserved_rows == vpm::ROWS;
         let mut must_interpret = false;
         loop {
@@ -115,7 +114,11 @@ impl Fast {
             }
             // The timing model must see shared instructions as they happen.
             must_interpret |= shared && turn.mode == Mode::Timed;
-            if translates && !must_interpret && is_settled(core.qpu, entry) {
+            if translates
+                && !must_interpret
+                && !core.monitor.is_watching()
+                && is_settled(core.qpu, entry)
+            {
                 if let Some(start) = entry.start {
                     let exit = match turn.mode {
                         Mode::Timed => self.run_timed(start, core, turn),

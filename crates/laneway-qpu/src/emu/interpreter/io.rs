@@ -50,11 +50,24 @@ impl Core<'_> {
         self.monitor.warn(self.qpu, concern);
     }
 
-    /// A word as the uniform and TMU caches deliver it.
+    /// A word as the uniform and TMU caches deliver it. It is an `Err` if no buffer has any of it.
     #[inline(always)]
-    fn cached_word(&mut self, address: u32) -> Option<u32> {
-        self.cached(Path::Data, address & !3)
-            .map(u32::from_le_bytes)
+    fn cached_word(&mut self, address: u32) -> Result<u32, u32> {
+        let address = address & !3;
+        match self.cached(Path::Data, address) {
+            Some(bytes) => Ok(u32::from_le_bytes(bytes)),
+            None => self.word_past_end(address),
+        }
+    }
+
+    #[cold]
+    fn word_past_end(&self, address: u32) -> Result<u32, u32> {
+        let word = u32::from_le_bytes(self.memory.get_or_zeros(address));
+        if self.memory.holds(address, 1) {
+            Ok(word)
+        } else {
+            Err(word)
+        }
     }
 
     #[inline(always)]
@@ -70,21 +83,27 @@ impl Core<'_> {
         let address = self.qpu.uniform_address;
         self.qpu.uniform_address = address.wrapping_add(4);
         self.tell(Event::Uniform(address));
-        self.cached_word(address).unwrap_or_else(|| {
+        self.cached_word(address).unwrap_or_else(|word| {
             self.warn(Concern::StrayUniform { address });
-            0
+            self.monitor.taint.stray_uniform(self.qpu, address);
+            word
         })
     }
 
     pub(super) fn look_up(&mut self, tmu: u8, addresses: &Vector) {
-        let mut stray = None;
+        let (mut stray, mut stray_lanes) = (None, 0);
         let words = Vector::from_fn(|lane| {
-            let word = self.cached_word(addresses.0[lane]);
-            if word.is_none() {
+            self.cached_word(addresses.0[lane]).unwrap_or_else(|word| {
                 stray.get_or_insert(addresses.0[lane]);
-            }
-            word.unwrap_or(0)
+                stray_lanes |= 1 << lane;
+                word
+            })
         });
+        if let Some(address) = stray {
+            self.monitor
+                .taint
+                .stray_lookup(self.qpu, tmu, stray_lanes, address);
+        }
         self.qpu.lookups[usize::from(tmu)].push(&words);
         self.tell(Event::Lookup { tmu, addresses });
         if let Some(address) = stray {
@@ -94,9 +113,9 @@ impl Core<'_> {
 
     /// A word of a texture.
     pub fn texture_word(&mut self, address: u32) -> u32 {
-        self.cached_word(address).unwrap_or_else(|| {
-            self.warn(Concern::StrayLookup { address });
-            0
+        self.cached_word(address).unwrap_or_else(|word| {
+            self.warn(Concern::StrayDataUsed { address });
+            word
         })
     }
 
@@ -138,6 +157,10 @@ impl Core<'_> {
             self.warn(Concern::DmaWraps);
         }
         match (direction, stray) {
+            (Direction::Store, Some(address)) if self.monitor.allows_stray_stores => {
+                self.warn(Concern::StrayStore { address });
+                transfer.store_mapped(&self.shared.vpm, self.memory);
+            }
             (Direction::Store, Some(address)) => {
                 return Err(Problem::StrayStore {
                     start: transfer.address,
@@ -149,8 +172,6 @@ impl Core<'_> {
                     self.warn(Concern::BlockMode);
                 }
                 transfer.store(&self.shared.vpm, self.memory);
-                let start = transfer.address & PHYSICAL;
-                self.shared.last_store = start..start + transfer.span() as u32;
             }
             (Direction::Load, _) => {
                 if let Some(address) = stray {
@@ -159,7 +180,16 @@ impl Core<'_> {
                 transfer.load(self.memory, &mut self.shared.vpm);
             }
         }
+        if direction == Direction::Store {
+            let start = transfer.address & PHYSICAL;
+            self.shared.last_store = start..start + transfer.span() as u32;
+        }
         self.tell(Event::Dma(&transfer));
+        if let (Direction::Load, Some(address)) = (direction, stray) {
+            self.monitor
+                .taint
+                .stray_load(self.qpu, &transfer, self.memory, address);
+        }
         Ok(())
     }
 

@@ -86,10 +86,21 @@ impl Core<'_> {
         }
     }
 
+    /// Call it after `op`'s reads, and before its writes.
+    #[inline(always)]
+    fn follow_taint(&mut self, op: &Op) {
+        if self.monitor.taint.is_active()
+            && let Some(concern) = self.monitor.taint.follow(self.qpu, op)
+        {
+            self.warn(concern);
+        }
+    }
+
     #[inline(always)]
     fn alu<R: Rounding>(&mut self, op: &Op, alu: &Alu) -> Result<(), Problem> {
         self.read(op, 0);
         self.read(op, 1);
+        self.follow_taint(op);
         self.qpu.just_written = [reg::NONE; 2];
         if let Some((from, mode, kind)) = op.unpack {
             *self.qpu.reg_mut(reg::UNPACKED) = pack::unpack(mode, kind, self.qpu.reg(from));
@@ -166,11 +177,13 @@ impl Core<'_> {
         if let Some(semaphore) = load.semaphore() {
             self.count(semaphore);
         }
+        self.follow_taint(op);
         self.write_both(op, Vector::from_fn(|lane| load.lane_value(lane)))
     }
 
     #[inline(always)]
     fn branch(&mut self, op: &Op, branch: &Branch) -> Result<(), Problem> {
+        self.follow_taint(op);
         let qpu = &mut *self.qpu;
         if qpu.due & (due::after(1, due::BRANCH) | due::after(2, due::BRANCH)) != 0 {
             return Err(Problem::Undefined(

@@ -190,7 +190,7 @@ impl Transfer {
         Some([self.offset(0, 0) / 4, steps[0], steps[1]])
     }
 
-    /// Elements outside any buffer load as zero.
+    /// Elements outside mapped memory load as zero.
     pub fn load(&self, memory: &Memory, vpm: &mut Vpm) {
         if let Some([first, row_step, step]) = self.straight_walk()
             && vpm.reserved_rows == vpm::ROWS
@@ -213,11 +213,11 @@ impl Transfer {
         for (row, j) in self.elements() {
             let address = self.element_address(row, j);
             let element = match self.width {
-                Width::Byte => memory.get(address).map(|[byte]| byte.into()),
-                Width::Half => memory.get(address).map(|h| u16::from_le_bytes(h).into()),
-                Width::Word => memory.get(address).map(u32::from_le_bytes),
+                Width::Byte => u8::from_le_bytes(memory.get_or_zeros(address)).into(),
+                Width::Half => u16::from_le_bytes(memory.get_or_zeros(address)).into(),
+                Width::Word => u32::from_le_bytes(memory.get_or_zeros(address)),
             };
-            vpm.set(self.offset(row, j), self.width, element.unwrap_or(0));
+            vpm.set(self.offset(row, j), self.width, element);
         }
     }
 
@@ -239,14 +239,27 @@ impl Transfer {
                     }
                 }
             }
-            None => {
-                for (row, j) in self.elements() {
-                    let element = vpm.get(self.offset(row, j), self.width).to_le_bytes();
-                    let element = &element[..self.width.bytes() as usize];
-                    memory.write(self.element_address(row, j), element);
-                }
+            None => self.store_mapped(vpm, memory),
+        }
+    }
+
+    /// Stores element by element, and drops those outside mapped memory.
+    pub fn store_mapped(&self, vpm: &Vpm, memory: &mut Memory) {
+        for (row, j) in self.elements() {
+            let element = vpm.get(self.offset(row, j), self.width).to_le_bytes();
+            let (address, element) = (
+                self.element_address(row, j),
+                &element[..self.width.bytes() as usize],
+            );
+            if memory.is_mapped(address, element.len()) {
+                memory.write(address, element);
             }
         }
+    }
+
+    /// Each element's address in memory, in the order of [`offsets`](Self::offsets).
+    pub fn addresses(&self) -> impl Iterator<Item = u32> {
+        self.elements().map(|(row, j)| self.element_address(row, j))
     }
 
     fn element_address(&self, row: usize, j: usize) -> u32 {

@@ -75,7 +75,10 @@ impl Memory {
         if end > BASE + self.size() {
             return None;
         }
-        let used = end.min(self.untouched).saturating_sub(start);
+        let used = end
+            .next_multiple_of(PAGE)
+            .min(self.untouched)
+            .saturating_sub(start);
         self.ram.zero(offset(start), used as usize);
         self.insert(start, end);
         Some(start)
@@ -140,6 +143,23 @@ impl Memory {
         })
     }
 
+    /// Whether `len` bytes at `address` lie in a buffer or in the rest of its last page, which a host
+    /// that maps the buffer can read and write too.
+    pub fn is_mapped(&self, address: u32, len: usize) -> bool {
+        let address = address & PHYSICAL;
+        let end = self.pages[(address / PAGE) as usize][1].next_multiple_of(PAGE);
+        len <= end.saturating_sub(address) as usize
+    }
+
+    /// The `N` bytes at `address` if they are [mapped](Self::is_mapped), and else zeros.
+    pub fn get_or_zeros<const N: usize>(&self, address: u32) -> [u8; N] {
+        let mut bytes = [0; N];
+        if self.is_mapped(address, N) {
+            self.read(address, &mut bytes);
+        }
+        bytes
+    }
+
     /// Where physical address 0 would be on the host, and the table of pages.
     #[cfg(target_arch = "x86_64")]
     pub fn raw_parts(&self) -> (*const u8, &[Extent]) {
@@ -168,9 +188,8 @@ impl Clone for Memory {
         for (&start, &end) in &self.buffers {
             copy.insert(start, end);
             for address in (start..end).step_by(page.len()) {
-                let bytes = &mut page[..PAGE.min(end - address) as usize];
-                self.read(address, bytes);
-                copy.write(address, bytes);
+                self.read(address, &mut page);
+                copy.write(address, &page);
             }
         }
         copy

@@ -4,6 +4,7 @@ mod hazards;
 mod notes;
 pub(super) mod probes;
 pub(super) mod stale;
+mod taint;
 
 use std::ops::Range;
 
@@ -15,6 +16,7 @@ use hazards::Hazards;
 use notes::Notes;
 use probes::Probes;
 use stale::StaleCaches;
+use taint::Taint;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Monitor {
@@ -22,6 +24,8 @@ pub(crate) struct Monitor {
     pub probes: Probes,
     /// Set by the debugger, to go on from a `bkpt`.
     pub passes_breakpoint: bool,
+    pub allows_stray_stores: bool,
+    pub taint: Taint,
     pub stale: Option<Box<StaleCaches>>,
     pub hazards: Option<Box<Hazards>>,
     pub timing: Option<Box<Timing>>,
@@ -32,13 +36,18 @@ impl Monitor {
     /// The timing model takes events too, but can do with a trail instead.
     #[inline(always)]
     pub fn is_watching(&self) -> bool {
-        self.hazards.is_some() || !self.probes.is_empty()
+        self.hazards.is_some() || !self.probes.is_empty() || self.taint.is_active()
     }
 
     #[inline(always)]
     pub fn observe(&mut self, qpu: &Qpu, event: &Event<'_>) {
         if let Event::Start = event {
             self.probes.start(qpu);
+        }
+        if self.taint.is_active()
+            && let Some(concern) = self.taint.observe(qpu, event)
+        {
+            self.notes.add(qpu, concern);
         }
         if let Some(timing) = &mut self.timing {
             timing.observe(qpu, event);
@@ -64,6 +73,7 @@ impl Monitor {
 
     /// The host has stopped all QPUs, or seen that they are idle.
     pub fn host_synchronised(&mut self) {
+        self.taint.stop_all();
         if let Some(hazards) = &mut self.hazards {
             hazards.host_synchronised();
         }
@@ -80,6 +90,7 @@ impl Monitor {
     pub fn forget_code(&mut self, address: u32, len: u32) {
         self.probes.forget(address, len);
         self.notes.forget(address, len);
+        self.taint.forget(address, len);
         if let Some(timing) = &mut self.timing {
             timing.tally.forget_code(address, len);
         }

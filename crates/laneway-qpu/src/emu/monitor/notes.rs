@@ -23,7 +23,7 @@ impl Notes {
 
     #[cold]
     pub fn add(&mut self, qpu: &Qpu, concern: Concern) {
-        let room = Self::LIMIT * (1 + usize::from(concern.is_hazard()));
+        let room = Self::LIMIT * (1 + usize::from(!concern.is_harmless()));
         if self.seen.len() < room && self.seen.insert((discriminant(&concern), qpu.pc)) {
             self.new.push((concern, qpu.number, qpu.pc));
         }

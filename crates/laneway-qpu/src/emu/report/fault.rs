@@ -25,7 +25,7 @@ pub(crate) enum Problem {
 pub enum FaultKind {
     /// Every running QPU waits for something that none will give.
     Deadlock,
-    /// The QPUs ran too many instructions with no program ending.
+    /// The QPUs ran too many instructions with no program ending, or for a mailbox call.
     StepLimit,
     /// A DMA store would write outside every buffer. It wrote nothing.
     StrayStore {
@@ -76,6 +76,14 @@ impl Fault {
             kind: FaultKind::Expectation,
             message,
             sites: vec![site],
+        }
+    }
+
+    pub(crate) fn timeout(message: String, sites: Vec<Site>) -> Self {
+        Self {
+            kind: FaultKind::StepLimit,
+            message,
+            sites,
         }
     }
 

@@ -10,18 +10,28 @@ use crate::isa::Reg;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Concern {
-    /// A TMU lookup outside every buffer. It gave zero.
+    /// A TMU lookup outside every buffer. Past a buffer's last page, such reads give zero.
     StrayLookup {
         /// The first such bus address.
         address: u32,
     },
-    /// A uniform read outside every buffer. It gave zero.
+    /// A uniform read outside every buffer.
     StrayUniform {
         /// Its bus address.
         address: u32,
     },
-    /// A DMA load from outside every buffer. It gave zeros.
+    /// A DMA load from outside every buffer.
     StrayLoad {
+        /// The first such bus address.
+        address: u32,
+    },
+    /// Data from outside every buffer has reached a store, a branch or an address.
+    StrayDataUsed {
+        /// The bus address that it was read from.
+        address: u32,
+    },
+    /// A DMA store outside every buffer, which the emulator was [told to allow](crate::emu::Builder::allow_stray_stores).
+    StrayStore {
         /// The first such bus address.
         address: u32,
     },
@@ -89,6 +99,8 @@ impl Concern {
             Self::StrayLookup { .. }
                 | Self::StrayUniform { .. }
                 | Self::StrayLoad { .. }
+                | Self::StrayDataUsed { .. }
+                | Self::StrayStore { .. }
                 | Self::DmaWraps
                 | Self::BlockMode
                 | Self::IgnoredReadSetup
@@ -97,16 +109,49 @@ impl Concern {
                 | Self::MaybeStale { .. }
         )
     }
+
+    /// Whether it cannot change a result by itself. Programs often prefetch past their data, and what
+    /// they then use is reported as [`StrayDataUsed`](Self::StrayDataUsed).
+    pub fn is_harmless(&self) -> bool {
+        matches!(
+            self,
+            Self::StrayLookup { .. } | Self::StrayUniform { .. } | Self::StrayLoad { .. }
+        )
+    }
+
+    /// The number of the checker's [rule](crate::check::RULES) that it breaks, if any.
+    pub fn rule(&self) -> Option<u8> {
+        Some(match self {
+            Self::ReadTooSoon(_) => 1,
+            Self::SfuBusy => 2,
+            Self::TooManyLookups { .. } => 17,
+            Self::IgnoredReadSetup => 21,
+            Self::VpmDuringDma { .. } => 23,
+            Self::MaybeStale { .. } => 25,
+            Self::UninitialisedRegister(_)
+            | Self::UninitialisedAccumulator { .. }
+            | Self::UninitialisedFlags
+            | Self::WriteWithoutSetup => 34,
+            Self::UninitialisedVpm { .. } => 35,
+            Self::VpmRace { .. } => 36,
+            _ => return None,
+        })
+    }
 }
 
 impl fmt::Display for Concern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut stray =
-            |what, address: u32| write!(f, "{what} {address:#010x}, outside any buffer, gives 0");
+            |what, address: u32| write!(f, "{what} {address:#010x}, outside any buffer");
         match *self {
             Self::StrayLookup { address } => stray("TMU lookup at", address),
             Self::StrayUniform { address } => stray("uniform read past the last one, at", address),
             Self::StrayLoad { address } => stray("DMA load from", address),
+            Self::StrayStore { address } => stray("DMA store to", address),
+            Self::StrayDataUsed { address } => write!(
+                f,
+                "the result depends on data from {address:#010x}, outside any buffer, where a Pi holds other data"
+            ),
             Self::DmaWraps => write!(f, "DMA runs past VPM row 63; here it wraps to row 0"),
             Self::BlockMode => write!(f, "DMA block mode is not known well enough, and is ignored"),
             Self::GuessedFormat(format) => write!(

@@ -171,3 +171,11 @@
     nop
     nop
     nop
+#--- a value that goes nowhere, or cancels
+    mov ra0, 1
+    mov -, ra0
+    mov ra0, 2
+    sub r0, ra0, ra0
+    thrend
+    nop
+    nop

@@ -21,3 +21,11 @@
     thrend
     nop
     nop
+#--- an idle add ALU writes nothing, and nor does a move onto itself
+    anop r0
+    mov r1, r0 >> 2
+    mov r0, r0
+    mov r1, r0 >> 2
+    thrend
+    nop
+    nop

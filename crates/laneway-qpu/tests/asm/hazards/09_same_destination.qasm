@@ -24,3 +24,9 @@
     thrend
     nop
     nop
+#--- one value from both ALUs
+    or r0, r1, r1; v8min r0, r1, r1
+    ldi r2, r2, 5
+    or r0, r0, r0; v8min r0, r0, r0; thrend
+    nop
+    nop

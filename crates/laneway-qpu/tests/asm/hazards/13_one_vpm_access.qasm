@@ -1,7 +1,7 @@
 # Rule 13. One VPM or DMA access in an instruction, or a read with a write.
 
 #--- two waits
-    read vr_wait; read vw_wait               #! error
+    read vr_wait; read vw_wait               #! warning
     thrend
     nop
     nop

@@ -88,7 +88,11 @@ fn texels_lie_where_the_layouts_put_them() {
         let found = probe.texel(base, code, size, level, at) as i32;
         assert_eq!(found, offset, "{at:?} of level {level} of {size:?}");
     }
-    assert_eq!(probe.emulator.take_warnings(), []);
+    let warnings = probe.emulator.take_warnings();
+    assert_eq!(
+        Vec::from_iter(warnings.iter().map(|w| w.concern)),
+        [Concern::RasterTexture(Format::Rgba32r)]
+    );
 }
 
 #[test]
@@ -183,10 +187,8 @@ fn pictures_survive_every_format_and_size() {
             Format::S16f | Format::S8 | Format::S16 => vec![guessed],
             _ => vec![],
         };
-        assert!(
-            concerns == expected || concerns.len() == 2 * expected.len(),
-            "{concerns:?}"
-        );
+        assert!(concerns.iter().all(|found| expected.contains(found)));
+        assert!(expected.iter().all(|concern| concerns.contains(concern)));
     }
 }
 

@@ -25,6 +25,11 @@ int main(int argc, char **argv) {
     REQUIRE(block != MAP_FAILED && ioctl(kept.fd, 0x40086200, &sync) == 0);
     prepare(block, kept.bus, argv[1]);
 
+    /* libvcsm cleans the caches around each job, and finds bus addresses through the mailbox. */
+    uint32_t no_blocks[2] = {0, 0};
+    REQUIRE(ioctl(open("/dev/vcsm-cma", O_RDWR), 0x80084a5c, no_blocks) == 0);
+    REQUIRE(call(LOCK, kept.handle, 0, 0, 0) == kept.bus && call(UNLOCK, kept.handle, 0, 0, 0) == 0);
+
     /* A mapping keeps a buffer alive. Closing one that has none frees it. */
     close(kept.fd);
     struct allocation first = allocate(4096);

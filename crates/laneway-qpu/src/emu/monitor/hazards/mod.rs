@@ -54,7 +54,7 @@ impl Hazards {
                     self.read_cached(address, &mut report);
                 }
             }
-            Event::LookupLoaded => self.registers[me].load_r4(),
+
             Event::VpmRead(access) | Event::VpmWrite(access) => {
                 let how = match event {
                     Event::VpmRead(_) => Use::Read,
@@ -72,7 +72,7 @@ impl Hazards {
             Event::DmaWait(direction) => self.vpm.finish(me, direction, &self.order),
             Event::Acquire(lock) => self.order.acquire(me, lock),
             Event::Release(lock) => self.order.release(me, lock),
-            Event::VpmReadSetup => {}
+            Event::LookupLoaded | Event::VpmReadSetup => {}
         }
     }
 
