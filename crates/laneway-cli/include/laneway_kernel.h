@@ -24,7 +24,13 @@
 #include <stdint.h>
 #include <stdio.h>
 
-enum { LANEWAY_F32 = 0, LANEWAY_F64 = 1, LANEWAY_I32 = 2, LANEWAY_U32 = 3 };
+/* A complex number is its real part and then its imaginary part. A bool is one byte, 0 or 1. */
+enum {
+    LANEWAY_F32 = 0, LANEWAY_F64 = 1, LANEWAY_I32 = 2, LANEWAY_U32 = 3,
+    LANEWAY_I64 = 4, LANEWAY_U64 = 5, LANEWAY_I16 = 6, LANEWAY_U16 = 7,
+    LANEWAY_I8 = 8, LANEWAY_U8 = 9, LANEWAY_F16 = 10,
+    LANEWAY_COMPLEX64 = 11, LANEWAY_COMPLEX128 = 12, LANEWAY_BOOL = 13
+};
 
 /* A tensor, or a slice of one. The rows of a slice are seldom adjacent: use the strides. */
 typedef struct laneway_tensor {
@@ -40,8 +46,14 @@ typedef union laneway_arg {
     laneway_tensor tensor; /* "in", "out" or "inout" */
     float f32;
     double f64;
+    int8_t i8;
+    int16_t i16;
     int32_t i32;
+    int64_t i64;
+    uint8_t u8;
+    uint16_t u16;
     uint32_t u32;
+    uint64_t u64;
 } laneway_arg;
 
 /* Later versions may add members at the end. */

@@ -92,7 +92,7 @@ fn measure(args: &Args) -> Result<Figures> {
     let body = Body::lasting(Duration::from_nanos(args.body_ns));
     let level = args.options.level(Level::Off);
     let options = RunOptions::new().profile(level).dependencies(args.deps);
-    let runtime = args.options.runtime(&[], None)?.with_options(options);
+    let runtime = args.options.runtime(false, None)?.with_options(options);
     let pattern = args.shape.pattern();
     let slots = &mut vec![Slot::default(); pattern.tasks()];
     let (core_type, clusters) = match args.options.device {

@@ -7,9 +7,6 @@ mod cleanup;
 mod demo;
 mod exit;
 mod files;
-mod job;
-mod memory;
-mod npy;
 mod output;
 mod qpu;
 mod run;
@@ -19,6 +16,9 @@ mod trace;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+/// What a kernel in a shared library is compiled against.
+const C_HEADER: &str = include_str!("../include/laneway_kernel.h");
 
 /// Runs task graphs and explains where the time went.
 #[derive(Parser)]
@@ -58,7 +58,7 @@ impl Command {
             Self::Demo(args) => demo::run(args),
             Self::Run(args) => run::run(args),
             Self::Bench(args) => bench::run(args),
-            Self::Header => output::outln!("{}", job::C_HEADER.trim_end()),
+            Self::Header => output::outln!("{}", C_HEADER.trim_end()),
             Self::Report(args) => trace::report::run(args),
             Self::Diff(args) => trace::diff::run(args),
             Self::View(args) => trace::view::run(args),

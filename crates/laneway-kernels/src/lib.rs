@@ -2,6 +2,7 @@
 //!
 //! | Module | Holds | Feature |
 //! |---|---|---|
+//! | `builtin` | each kernel's definition, with its form for each device | either |
 //! | `ops` | element-wise and dense kernels on `ndarray` views | `linalg` |
 //! | `workloads` | whole algorithms as tasks | `linalg` |
 //! | `qpu` | kernels for the VideoCore IV QPUs | `qpu` |
@@ -10,6 +11,10 @@
 
 #![warn(missing_debug_implementations)]
 
+#[cfg(any(feature = "linalg", feature = "qpu"))]
+pub mod builtin;
+#[cfg(any(feature = "linalg", feature = "qpu"))]
+mod definition;
 #[cfg(feature = "linalg")]
 pub mod ops;
 #[cfg(feature = "qpu")]

@@ -2,14 +2,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use laneway::{Error, Submit};
+use laneway_kernels::builtin::Target;
 use laneway_kernels::workloads::{ConjugateGradients, Stop};
+use laneway_npy::{Array, Dtype};
 use ndarray::{Array2, ArrayView1, ArrayView2};
 
 use super::{Demo, data};
 use crate::files::Files;
-use crate::npy::{self, Array, Dtype};
 use crate::output::note;
-use crate::run::{Device, Session, Workload};
+use crate::run::{Session, Workload};
 
 /// The residual of a good solution.
 const GOOD: f64 = 1e-9;
@@ -107,9 +108,9 @@ impl Workload for Cg {
     fn submit<'env>(
         &'env mut self,
         s: &mut impl Submit<'env>,
-        device: Device,
+        target: Target,
     ) -> Result<(), Error> {
-        self.solver.submit(s, device.into())
+        self.solver.submit(s, target)
     }
 }
 
@@ -145,7 +146,7 @@ pub fn solve(
     };
     let mut demo = match input {
         Some(input) => {
-            let a = suitable(files.matrix(input)?).with_context(refusal)?;
+            let a = suitable(files.array(None, input)?).with_context(refusal)?;
             Cg::of(a, steps, USABLE)
         }
         None => Cg::new(size, steps)?,
@@ -155,13 +156,13 @@ pub fn solve(
     let outcome = prepared.execute(&demo.title(), &mut demo)?;
     super::conclude(outcome, || {
         let finding = demo.check().with_context(refusal)?;
-        Ok((finding, Array::F64(demo.solver.x().to_owned().into_dyn())))
+        Ok((finding, demo.solver.x().into()))
     })
 }
 
 /// Refuses what a look at the elements shows not to be symmetric and positive definite.
 fn suitable(a: Array) -> Result<Array2<f64>> {
-    let a = data::square(npy::with_array!(a, a => a.mapv_into_any(f64::from)))?;
+    let a = data::square(data::in_f64(a)?)?;
     ensure!(!a.is_empty(), "the matrix is empty");
     if let Some(((i, j), entry)) = a.indexed_iter().find(|(_, entry)| !entry.is_finite()) {
         bail!("element [{i}, {j}] is {entry}");
@@ -184,7 +185,7 @@ fn suitable(a: Array) -> Result<Array2<f64>> {
 fn checks_its_result() {
     let mut demo = Cg::new(Some(23), None).unwrap();
     let runtime = laneway::Runtime::new().unwrap();
-    runtime.stream(|s| demo.submit(s, Device::Cpu)).unwrap();
+    runtime.stream(|s| demo.submit(s, Target::Cpu)).unwrap();
     let mut x = demo.solver.x().to_owned();
     demo.verify(x.view()).unwrap();
     for error in [1e-8, f64::NAN] {

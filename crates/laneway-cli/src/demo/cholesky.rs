@@ -2,15 +2,16 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use laneway::{Error, Submit};
+use laneway_kernels::builtin::Target;
 use laneway_kernels::ops::Real;
 use laneway_kernels::workloads;
+use laneway_npy::{Dtype, Element};
 use ndarray::{Array2, ArrayD, s};
 
 use super::{Demo, data};
 use crate::files::Files;
-use crate::npy::{Array, Dtype};
 use crate::output::note;
-use crate::run::{Device, Session, Workload, lend_as};
+use crate::run::{Session, Workload, lend_as};
 
 pub struct Cholesky<T> {
     /// The matrix, and after the run its factor. Only the lower triangle counts.
@@ -82,10 +83,10 @@ impl<T: Real> Workload for Cholesky<T> {
     fn submit<'env>(
         &'env mut self,
         s: &mut impl Submit<'env>,
-        device: Device,
+        target: Target,
     ) -> Result<(), Error> {
         let a = lend_as(s, "a", &mut self.a)?;
-        workloads::cholesky(s, a, self.tile, device.into())
+        workloads::cholesky(s, a, self.tile, target)
     }
 }
 
@@ -116,26 +117,32 @@ impl<T: Real + Into<f64>> Demo for Cholesky<T> {
     }
 }
 
-/// Factors the user's matrix and writes the factor, in the same type unless that is an integer.
+/// Factors the user's matrix and writes the factor, as `f32` if the matrix is and else as `f64`.
 pub fn factor_file(session: &Session, input: &Path, tile: Option<usize>) -> Result<()> {
     let mut files = Files::default();
-    let (matrix, task) = (files.matrix(input)?, (session, files, input, tile));
-    match matrix {
-        Array::F32(a) => factor(task, a, Dtype::F32, Array::F32),
-        Array::F64(a) => factor(task, a, Dtype::F64, Array::F64),
-        Array::I32(a) => factor(task, a.mapv(f64::from), Dtype::F64, Array::F64),
-        Array::U32(a) => factor(task, a.mapv(f64::from), Dtype::F64, Array::F64),
+    let refusal = || format!("cannot factor {}", input.display());
+    let array = files.array(None, input)?;
+    data::reserve(1, array.dtype(), array.shape())?;
+    if let Some(a) = array.view::<f32>().map(|a| a.to_owned()) {
+        drop(array);
+        return factor(
+            session,
+            files,
+            square(a, input).with_context(refusal)?,
+            tile,
+        );
     }
+    let a = data::in_f64(array).and_then(|a| square(a, input));
+    factor(session, files, a.with_context(refusal)?, tile)
 }
 
-fn factor<T: Real + Into<f64>>(
-    (session, files, input, tile): (&Session, Files, &Path, Option<usize>),
-    a: ArrayD<T>,
-    dtype: Dtype,
-    wrap: fn(ArrayD<T>) -> Array,
+fn factor<T: Real + Element + Into<f64>>(
+    session: &Session,
+    files: Files,
+    a: Array2<T>,
+    tile: Option<usize>,
 ) -> Result<()> {
-    let a = square(a, input).with_context(|| format!("cannot factor {}", input.display()))?;
-    let prepared = session.prepare(files, [("l", dtype, a.shape())])?;
+    let prepared = session.prepare(files, [("l", T::DTYPE, a.shape())])?;
     let mut demo = Cholesky::of(a, tile);
     let outcome = prepared.execute(&demo.title(), &mut demo)?;
     super::conclude(outcome, || {
@@ -143,7 +150,7 @@ fn factor<T: Real + Into<f64>>(
         for (i, mut row) in demo.a.rows_mut().into_iter().enumerate() {
             row.slice_mut(s![i + 1..]).fill(T::zero());
         }
-        Ok((finding, wrap(demo.a.into_dyn())))
+        Ok((finding, demo.a.view().into()))
     })
 }
 

@@ -1,17 +1,20 @@
 //! The demos' input. What is made up is the same on every run and every machine.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use laneway_job::memory::Budget;
+use laneway_npy::{Array, Dtype};
 use ndarray::{Array2, ArrayD};
-
-use crate::memory;
-use crate::npy::Dtype;
 
 /// Fails unless `count` arrays of this type and shape fit in memory.
 pub fn reserve(count: u64, dtype: Dtype, shape: &[usize]) -> Result<()> {
-    memory::check(
-        "a demo of this size",
-        dtype.size_of(shape)?.saturating_mul(count),
-    )
+    let bytes = dtype.size_of(shape)?.saturating_mul(count);
+    Ok(Budget::now().check("a demo of this size", bytes)?)
+}
+
+/// A user's array as the nearest `f64`, as in NumPy's linear algebra.
+pub fn in_f64(array: Array) -> Result<ArrayD<f64>> {
+    reserve(1, Dtype::F64, array.shape())?;
+    array.to_f64().context("it holds complex numbers")
 }
 
 /// A user's array as a square matrix.

@@ -1,13 +1,14 @@
 use std::f64::consts::TAU;
 
 use anyhow::{Result, ensure};
-use laneway::{CoreType, Error, Submit, Task};
+use laneway::{Error, Submit};
+use laneway_kernels::builtin::{FFT, Target};
 use laneway_kernels::qpu::{self, Direction};
-use ndarray::{Array2, Array3, ArrayView2, ArrayViewMut2};
+use laneway_npy::Dtype;
+use ndarray::{Array2, Array3, ArrayView2};
 
 use super::{Demo, data};
-use crate::npy::Dtype;
-use crate::run::{Device, Workload, lend_as};
+use crate::run::{Workload, lend_as};
 
 const TRANSFORMS: usize = 48;
 /// With no more tasks than this, each gets a team of four QPUs.
@@ -50,59 +51,32 @@ impl Workload for Fft {
     fn submit<'env>(
         &'env mut self,
         s: &mut impl Submit<'env>,
-        device: Device,
+        target: Target,
     ) -> Result<(), Error> {
-        let kernel = if self.tasks() <= TEAMS {
-            &qpu::FFT_TEAM
-        } else {
-            &qpu::FFT
-        };
+        let has_teams = target == Target::Qpu && self.tasks() <= TEAMS;
         let signals = lend_as(s, "signals", &self.signals)?;
         let twiddles = lend_as(s, "twiddles", &self.twiddles)?;
         let spectra = lend_as(s, "spectra", &mut self.spectra)?;
         for first in (0..TRANSFORMS).step_by(self.per_task) {
             let some = first..TRANSFORMS.min(first + self.per_task);
-            let x = signals.slice_axis(0, some.clone()).read();
-            let out = spectra.slice_axis(0, some).write();
-            let core_type = match device {
-                Device::Cpu => CoreType::Cpu,
-                Device::Chip => CoreType::Vector,
-                Device::Qpu => {
-                    s.call("fft", kernel.call().arg(x).arg(twiddles.read()).arg(out))?;
-                    continue;
-                }
-            };
-            let task = Task::new("fft").on(core_type);
-            s.task(task, (x, twiddles.read(), out), |(x, twiddles, mut out)| {
-                for (x, out) in x.outer_iter().zip(out.outer_iter_mut()) {
-                    transform(x, twiddles, out);
-                }
-            })?;
-        }
-        Ok(())
-    }
-}
-
-/// Radix 2, decimated in time.
-fn transform(x: ArrayView2<f32>, twiddles: ArrayView2<f32>, mut out: ArrayViewMut2<f32>) {
-    let (points, stages) = (x.nrows(), x.nrows().ilog2());
-    for (at, number) in x.outer_iter().enumerate() {
-        (out.row_mut(at.reverse_bits() >> (usize::BITS - stages))).assign(&number);
-    }
-    for half in (0..stages).map(|stage| 1 << stage) {
-        for low in (0..points).filter(|at| at & half == 0) {
-            let (high, k) = (low + half, low % half * (points / 2 / half));
-            let [c, s, re, im] = [
-                twiddles[[k, 0]],
-                twiddles[[k, 1]],
-                out[[high, 0]],
-                out[[high, 1]],
-            ];
-            for (part, turned) in [c * re - s * im, c * im + s * re].into_iter().enumerate() {
-                out[[high, part]] = out[[low, part]] - turned;
-                out[[low, part]] += turned;
+            let (x, out) = (
+                signals.slice_axis(0, some.clone()),
+                spectra.slice_axis(0, some),
+            );
+            if has_teams {
+                let call = qpu::FFT_TEAM.call().arg(x.read()).arg(twiddles.read());
+                s.call("fft", call.arg(out.write()))?;
+            } else {
+                FFT.submit(
+                    s,
+                    target,
+                    [x.into_dyn(), twiddles.into_dyn()],
+                    out.into_dyn(),
+                    None,
+                )?;
             }
         }
+        Ok(())
     }
 }
 

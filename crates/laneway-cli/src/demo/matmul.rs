@@ -1,11 +1,12 @@
 use anyhow::{Result, ensure};
 use laneway::{Error, Submit};
+use laneway_kernels::builtin::Target;
 use laneway_kernels::workloads;
+use laneway_npy::Dtype;
 use ndarray::Array2;
 
-use super::{Demo, data, qpu};
-use crate::npy::Dtype;
-use crate::run::{Device, Workload, lend_as};
+use super::{Demo, data};
+use crate::run::{Workload, lend_as};
 
 pub struct Matmul {
     a: Array2<f32>,
@@ -45,17 +46,14 @@ impl Workload for Matmul {
     fn submit<'env>(
         &'env mut self,
         s: &mut impl Submit<'env>,
-        device: Device,
+        target: Target,
     ) -> Result<(), Error> {
         let matrices = [
             lend_as(s, "a", &self.a)?,
             lend_as(s, "b", &self.b)?,
             lend_as(s, "c", &mut self.c)?,
         ];
-        match device {
-            Device::Qpu => qpu::matmul(s, matrices, self.tile),
-            _ => workloads::matmul(s, matrices, self.tile, device.into()),
-        }
+        workloads::matmul(s, matrices, self.tile, target)
     }
 }
 

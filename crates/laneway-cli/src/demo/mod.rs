@@ -6,7 +6,6 @@ mod cholesky;
 mod data;
 mod fft;
 mod matmul;
-mod qpu;
 mod stencil;
 mod vector;
 
@@ -15,10 +14,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use clap::builder::RangedU64ValueParser;
+use laneway_npy::Array;
 
 use crate::exit::Usage;
 use crate::files::Files;
-use crate::npy::Array;
 use crate::output::outln;
 use crate::run::{Outcome, Session, Workload};
 
@@ -161,14 +160,15 @@ fn conclude(mut outcome: Outcome, result: impl FnOnce() -> Result<(String, Array
 
 #[cfg(test)]
 mod tests {
+    use laneway_kernels::builtin::Target;
+
     use super::*;
-    use crate::run::Device;
 
     /// Runs the demo, sees its check pass, and sees it fail once `spoil` has changed one number.
     pub fn assert_checks_its_result<D: Demo>(mut demo: D, spoil: impl FnOnce(&mut D)) {
         let run = laneway::Runtime::new()
             .unwrap()
-            .stream(|s| demo.submit(s, Device::Cpu))
+            .stream(|s| demo.submit(s, Target::Cpu))
             .unwrap();
         assert_eq!(run.task_count(), demo.tasks());
         demo.check().unwrap();

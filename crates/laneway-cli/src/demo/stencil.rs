@@ -1,11 +1,12 @@
 use anyhow::{Result, ensure};
 use laneway::{Error, Submit};
+use laneway_kernels::builtin::Target;
 use laneway_kernels::workloads;
+use laneway_npy::Dtype;
 use ndarray::Array2;
 
-use super::{Demo, data, qpu};
-use crate::npy::Dtype;
-use crate::run::{Device, Workload, lend_as};
+use super::{Demo, data};
+use crate::run::{Workload, lend_as};
 
 pub struct Stencil {
     grids: [Array2<f32>; 2],
@@ -47,18 +48,15 @@ impl Workload for Stencil {
     fn submit<'env>(
         &'env mut self,
         s: &mut impl Submit<'env>,
-        device: Device,
+        target: Target,
     ) -> Result<(), Error> {
-        if device == Device::Qpu {
+        if target == Target::Qpu {
             // QPUs round toward zero, three times in each step, and no point is above 100.
             self.tolerance = 3.0 * 100.0 * f32::EPSILON * self.steps as f32;
         }
         let [even, odd] = &mut self.grids;
         let grids = [lend_as(s, "even", even)?, lend_as(s, "odd", odd)?];
-        match device {
-            Device::Qpu => qpu::stencil(s, grids, self.band, self.steps),
-            _ => workloads::stencil(s, grids, self.band, self.steps, device.into()),
-        }
+        workloads::stencil(s, grids, self.band, self.steps, target)
     }
 }
 

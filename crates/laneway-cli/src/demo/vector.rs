@@ -1,11 +1,12 @@
 use anyhow::{Result, ensure};
 use laneway::{Error, Submit};
+use laneway_kernels::builtin::Target;
 use laneway_kernels::workloads;
+use laneway_npy::Dtype;
 use ndarray::Array1;
 
-use super::{Demo, data, qpu};
-use crate::npy::Dtype;
-use crate::run::{Device, Workload, lend_as};
+use super::{Demo, data};
+use crate::run::{Workload, lend_as};
 
 pub struct Vector {
     inputs: [Array1<f32>; 2],
@@ -38,7 +39,7 @@ impl Workload for Vector {
     fn submit<'env>(
         &'env mut self,
         s: &mut impl Submit<'env>,
-        device: Device,
+        target: Target,
     ) -> Result<(), Error> {
         let ([a, b], [sum, left, right]) = (&self.inputs, &mut self.scratch);
         let inputs = [lend_as(s, "a", a)?, lend_as(s, "b", b)?];
@@ -48,10 +49,7 @@ impl Workload for Vector {
             lend_as(s, "right", right)?,
         ];
         let out = lend_as(s, "out", &mut self.out)?;
-        match device {
-            Device::Qpu => qpu::diamond(s, inputs, scratch, out),
-            _ => workloads::diamond(s, inputs, scratch, out, device.into()),
-        }
+        workloads::diamond(s, inputs, scratch, out, target)
     }
 }
 

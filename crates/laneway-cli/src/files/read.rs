@@ -5,14 +5,15 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::{env, iter};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use laneway_job::Job;
+use laneway_job::memory::Budget;
+use laneway_npy::{Array, Reader};
 use laneway_qpu::asm::Assembler;
 use laneway_qpu::{Diagnostics, Program};
 use laneway_trace::Trace;
 
 use super::{Files, Role, TRACE};
-use crate::job::Job;
-use crate::npy::{self, Array};
 use crate::output::note;
 
 impl Files {
@@ -49,16 +50,28 @@ impl Files {
     /// With a `name`, an [output of that name](Self::array_output) may update the file.
     pub fn array(&mut self, name: Option<&str>, path: &Path) -> Result<Array> {
         self.record(path, name.map_or(Role::Other, |n| Role::Array(n.into())));
-        npy::read(path)
-    }
-
-    pub fn matrix(&mut self, path: &Path) -> Result<Array> {
-        self.record(path, Role::Other);
-        npy::read_for_arithmetic(path)
+        let read = || {
+            let mut reader = Reader::open(path)?;
+            Budget::now().check("the array", reader.memory())?;
+            let array = reader.read()?;
+            if reader.has_more() {
+                note!(
+                    "warning: {} goes on after its array; the rest is not read",
+                    path.display()
+                );
+            }
+            anyhow::Ok(array)
+        };
+        read().with_context(|| format!("cannot read {}", path.display()))
     }
 
     pub fn job(&mut self, path: &Path) -> Result<Job> {
-        let job = Job::load(path)?;
+        // SAFETY: whoever runs a job vouches for the libraries that it names, as for any program.
+        // The manual and `laneway run --help` say so.
+        let job = unsafe { Job::load_trusted(path) }?;
+        for warning in job.warnings() {
+            note!("warning: {warning}");
+        }
         for input in job.files() {
             self.record(input, Role::Other);
         }

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use laneway_npy::{Array, Dtype, Element};
 use laneway_qpu::emu::timing::Profile;
 use laneway_qpu::emu::{Buffer, Emulator, Stats, VertexStream};
 use laneway_qpu::isa::LANES;
-use ndarray::ArrayD;
 
 use super::emulator::{EmulatorArgs, Warnings};
 use super::program::CheckedProgramArgs;
@@ -16,7 +16,6 @@ use super::setup::{self, SetupArgs};
 use super::timing::{self, TimingArgs};
 use crate::exit::Usage;
 use crate::files::Files;
-use crate::npy::{self, Array, with_array};
 use crate::output::{self, outln};
 
 /// The name by which --save and --print know a vertex stream's results.
@@ -115,7 +114,7 @@ pub fn run(args: Args) -> Result<()> {
     let array = |name: &str| buffers.array(name).or(vertices.as_ref());
     let array = |name| array(name).expect("the names were checked");
     for (name, output) in saves {
-        outputs.write(output, |out| npy::write(out, array(name)));
+        outputs.write(output, |out| array(name).write_to(out));
     }
     let profile = emulator.profile();
     if let Some(profile) = &profile {
@@ -124,7 +123,11 @@ pub fn run(args: Args) -> Result<()> {
     }
     outputs.commit()?;
     for name in &args.print {
-        output::print(|out| with_array!(array(name), a => print(out, name, a)))?;
+        output::print(|out| match array(name).dtype() {
+            Dtype::I32 => print::<i32>(out, name, array(name)),
+            Dtype::U32 => print::<u32>(out, name, array(name)),
+            _ => print::<f32>(out, name, array(name)),
+        })?;
     }
     report(&stats, profile.as_ref(), args.json)
 }
@@ -155,7 +158,8 @@ fn stream(
 }
 
 /// Prints in rows of the last axis, or of 16 if that is longer.
-fn print<T: Display>(out: &mut dyn Write, name: &str, array: &ArrayD<T>) -> io::Result<()> {
+fn print<T: Element + Display>(out: &mut dyn Write, name: &str, array: &Array) -> io::Result<()> {
+    let array = array.view::<T>().expect("a buffer holds words");
     writeln!(out, "{name} {:?}", array.shape())?;
     let cells: Vec<_> = array.iter().map(T::to_string).collect();
     let width = cells.iter().map(String::len).max().unwrap_or(0);

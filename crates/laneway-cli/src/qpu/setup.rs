@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use laneway_npy::{Array, Dtype};
 use laneway_qpu::emu::{Buffer, Emulator, QPUS};
 
 use crate::exit::Usage;
 use crate::files::Files;
-use crate::npy::{Array, Dtype};
 
 /// The uniform that stands for a launch's index.
 const QPU: &str = "qpu";
@@ -97,8 +97,9 @@ impl Buffers {
 
 /// An array's elements as a QPU sees them.
 pub fn words<'a>(array: &'a Array, name: &str) -> Result<&'a [u32]> {
-    if array.dtype() == Dtype::F64 {
-        bail!("`{name}` holds f64, which a QPU has no use for: make it f32");
+    let dtype = array.dtype();
+    if dtype.size() != 4 {
+        bail!("`{name}` holds {dtype}, and a QPU works on words: make it f32, i32 or u32");
     }
     Ok(bytemuck::cast_slice(array.bytes()))
 }

@@ -1,20 +1,20 @@
 //! `laneway run`, and the parts of it that `demo` and `bench` share.
 
-mod device;
 mod options;
 mod outcome;
 mod progress;
 mod qpus;
 mod session;
+mod workload;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
-pub use device::Device;
-pub use options::{Mode, Options};
+pub use options::{Device, Mode, Options};
 pub use outcome::Outcome;
-pub use session::{Session, Workload, lend_as};
+pub use session::Session;
+pub use workload::{Workload, lend_as};
 
 use crate::files::Files;
 
@@ -31,16 +31,16 @@ pub struct Args {
 pub fn run(Args { job: path, session }: Args) -> Result<()> {
     let mut files = Files::default();
     let mut job = files.job(&path)?;
-    let results = job.tensors().filter(|(tensor, _)| tensor.output);
-    let results = results.map(|(tensor, array)| (&*tensor.name, array.dtype(), array.shape()));
+    let results = job.tensors().filter(|tensor| tensor.is_output);
+    let results = results.map(|tensor| (tensor.name, tensor.array.dtype(), tensor.array.shape()));
     let prepared = session.prepare(files, results)?;
 
     let title = path.file_name().unwrap_or_default().to_string_lossy();
     let mut outcome = prepared.execute(&title, &mut job)?;
-    let results = job.tensors().filter(|(tensor, _)| tensor.output);
-    for (index, (tensor, array)) in results.enumerate() {
-        if tensor.is_complete() {
-            outcome.write(index, array);
+    let results = job.tensors().filter(|tensor| tensor.is_output);
+    for (index, tensor) in results.enumerate() {
+        if tensor.is_complete {
+            outcome.write(index, tensor.array);
         }
     }
     outcome.finish("not all of its tasks succeeded")

@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use clap::{ValueEnum, value_parser};
 use laneway::chip::Chip;
 use laneway::{Level, Runtime};
+use laneway_job::Target;
 use laneway_qpu::device::Qpus;
 
-use super::device::Device;
 use crate::output::note;
 
 const MAX_WORKERS: i64 = 1024;
@@ -52,6 +52,26 @@ pub enum Mode {
     Graph,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Device {
+    /// The workers
+    Cpu,
+    /// A simulated AI chip, with matrix and vector cores
+    Chip,
+    /// A Raspberry Pi's twelve QPUs, or the emulator's
+    Qpu,
+}
+
+impl From<Device> for Target {
+    fn from(device: Device) -> Self {
+        match device {
+            Device::Cpu => Self::Cpu,
+            Device::Chip => Self::Chip,
+            Device::Qpu => Self::Qpu,
+        }
+    }
+}
+
 pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text
         .parse()
@@ -73,14 +93,13 @@ impl Options {
         self.clusters.unwrap_or(DEFAULT_CLUSTERS).into()
     }
 
-    /// A runtime with the device of `--device`, and with those that single tasks have `named`.
-    pub fn runtime(&self, named: &[Device], qpus: Option<Qpus>) -> Result<Runtime> {
-        let wanted = |device| device == self.device || named.contains(&device);
+    /// A runtime with `qpus`, and with a chip if `--device` says so or the tasks need one.
+    pub fn runtime(&self, needs_chip: bool, qpus: Option<Qpus>) -> Result<Runtime> {
         let mut builder = Runtime::builder();
         if let Some(workers) = self.workers {
             builder = builder.workers(workers.into());
         }
-        if wanted(Device::Chip) {
+        if needs_chip || self.device == Device::Chip {
             builder = builder.device(Chip::new(self.clusters()));
         } else if self.clusters.is_some() {
             note!("warning: --clusters has no effect without --device chip");

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use laneway::{Error, Run};
+use laneway_job::memory::Budget;
+use laneway_npy::Array;
 
 use super::qpus::QpuRun;
 use crate::exit::Silent;
 use crate::files::{Files, Output, RunFolder};
-use crate::memory;
-use crate::npy::{self, Array};
 use crate::output::{note, outln};
 use crate::signal::{self, Deferral};
 
@@ -41,7 +41,7 @@ impl Outcome {
 
     /// Writes the result that was named at this position when the session was prepared.
     pub fn write(&mut self, position: usize, array: &Array) {
-        (self.folder).write(self.results[position], |out| npy::write(out, array));
+        (self.folder).write(self.results[position], |out| array.write_to(out));
     }
 
     /// Puts the results and the trace in place, and says where the time went or what failed.
@@ -117,6 +117,8 @@ fn is_small_file(trace: &Path) -> bool {
     fs::metadata(trace).is_ok_and(|file| {
         file.is_file()
             && file.len() <= MAX_REPORTED_BYTES
-            && memory::check("a report", file.len() * REPORT_BYTES_PER_BYTE).is_ok()
+            && Budget::now()
+                .check("a report", file.len() * REPORT_BYTES_PER_BYTE)
+                .is_ok()
     })
 }

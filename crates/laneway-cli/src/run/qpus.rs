@@ -81,6 +81,11 @@ impl QpuRun {
             note!("warning: {warning}");
         }
         let stats = self.qpus.stats();
+        if let tasks @ 1.. = stats.host_tasks {
+            outln!(
+                "QPUs: the host computed {tasks} of their tasks, which they would have got wrong"
+            )?;
+        }
         let Some(instructions) = stats.instructions else {
             return outln!(
                 "QPUs: on a board, {}; times are the host's",

@@ -5,54 +5,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use laneway::{CancelToken, Error, Graph, Lend, Level, RunOptions, Submit, Tensor};
+use laneway::{CancelToken, Graph, Level, RunOptions};
+use laneway_job::Target;
+use laneway_job::memory::Budget;
+use laneway_npy::Dtype;
 
-use super::device::Device;
 use super::options::{Mode, Options, seconds};
 use super::outcome::Outcome;
 use super::progress::Progress;
 use super::qpus::QpuOptions;
+use super::workload::Workload;
 use crate::files::{Files, Output, RunFolder};
-use crate::memory;
-use crate::npy::{self, Dtype};
 use crate::output::note;
 use crate::signal::Deferral;
 
 /// How often progress is drawn.
 const TICK: Duration = Duration::from_millis(50);
-/// A graph holds all its tasks at once, each with its closure and arguments.
-const GRAPH_BYTES_PER_TASK: u64 = 256;
-
-/// Tasks, and the data that they borrow.
-pub trait Workload {
-    /// Zero if only the run will tell.
-    fn tasks(&self) -> u64;
-
-    /// The devices that single tasks ask for, whatever `--device` says.
-    fn named_devices(&self) -> Vec<Device> {
-        Vec::new()
-    }
-
-    /// Once it has been submitted to QPUs, what had to stay on the CPU.
-    fn left_on_cpu(&self) -> Vec<String> {
-        vec!["every task, as its kernels have no QPU version".into()]
-    }
-
-    /// Submits the tasks to `device`, but for those that name their own.
-    fn submit<'env>(&'env mut self, s: &mut impl Submit<'env>, device: Device)
-    -> Result<(), Error>;
-}
-
-/// Lends data to a run, under the name that the trace will show.
-pub fn lend_as<'env, L: Lend<'env>>(
-    s: &mut impl Submit<'env>,
-    name: &str,
-    data: L,
-) -> Result<Tensor<L::Elem, L::Dim>, Error> {
-    let tensor = s.lend(data);
-    s.name(&tensor, name)?;
-    Ok(tensor)
-}
 
 #[derive(clap::Args)]
 pub struct Session {
@@ -88,7 +56,7 @@ impl Session {
         let (mut outputs, mut sizes) = (Vec::new(), Vec::new());
         for (name, dtype, shape) in results {
             outputs.push(files.output(&self.out.join(format!("{name}.npy"))));
-            sizes.push(npy::file_len(dtype, shape)?);
+            sizes.push(laneway_npy::file_len(dtype, shape)?);
         }
         let mut folder = files.check_run(&self.out)?;
         for (&output, bytes) in outputs.iter().zip(sizes) {
@@ -106,9 +74,9 @@ impl Session {
         &self,
         title: &str,
         trace: &Path,
+        token: CancelToken,
         progress: &Arc<Progress>,
     ) -> Result<(RunOptions, Deferral)> {
-        let token = CancelToken::new();
         let [on_tick, on_stall, on_signal] = [(); 3].map(|()| Arc::clone(progress));
         let options = RunOptions::new()
             .title(title)
@@ -143,16 +111,17 @@ impl Prepared<'_> {
             results,
         } = self;
         let (options, tasks) = (&session.options, workload.tasks());
+        let device = Target::from(options.device);
+        let qpu = (session.qpu).open(device == Target::Qpu || workload.needs(Target::Qpu))?;
+        let qpus = qpu.as_ref().map(|run| run.qpus.clone());
+        let runtime = options.runtime(workload.needs(Target::Chip), qpus)?;
         if options.mode == Mode::Graph {
             let what = format_args!("a graph of {tasks} tasks");
-            memory::check(what, tasks.saturating_mul(GRAPH_BYTES_PER_TASK))
-                .context("use `--mode stream`")?;
+            (Budget::now().check(what, workload.graph_bytes())).context("use `--mode stream`")?;
         }
-        let (device, named) = (options.device, workload.named_devices());
-        let qpu = (session.qpu).open(device == Device::Qpu || named.contains(&Device::Qpu))?;
-        let runtime = options.runtime(&named, qpu.as_ref().map(|run| run.qpus.clone()))?;
+        let token = workload.cancel_token();
         let progress = Arc::new(Progress::new(tasks));
-        let start = || session.supervise(title, folder.start_trace()?, &progress);
+        let start = || session.supervise(title, folder.start_trace()?, token, &progress);
 
         let (result, deferral) = match options.mode {
             Mode::Stream => {

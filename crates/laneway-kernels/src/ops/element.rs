@@ -4,19 +4,23 @@
 //! once, in this crate, and not again in every crate that calls a kernel.
 
 use std::fmt::Debug;
+use std::ops::{Add, Mul};
 
-use ndarray::{ArrayView2, ArrayViewMut2, NdFloat, s};
+use bytemuck::Pod;
+use half::f16;
+use ndarray::{ArrayView2, ArrayViewMut2, NdFloat, Zip, s};
+use num_complex::Complex;
 
 use super::dense::{self, Part};
 
-/// `f32`, `f64`, `i32` or `u32`.
+/// An integer of 8 to 64 bits, `f16`, `f32`, `f64`, or a complex number of `f32` or `f64`.
 pub trait Element: Arithmetic + Copy + Debug + Default + PartialEq + Send + Sync + 'static {}
 
 /// `f32` or `f64`.
 pub trait Real: Element + Factor + NdFloat {}
 
 /// Out of reach of other crates, which seals [`Element`].
-pub trait Arithmetic: Sized {
+pub trait Arithmetic: Pod {
     const MINUS_ONE: Self;
 
     fn plus(self, other: Self) -> Self;
@@ -72,34 +76,39 @@ macro_rules! real {
     )*};
 }
 
-macro_rules! integer {
-    ($($t:ty),*) => {$(
+/// The types that faer does not multiply for us, each with its -1 and its three operations.
+macro_rules! others {
+    ($($($t:ty),+: $minus_one:expr, $plus:expr, $times:expr, $multiply:expr;)+) => {$($(
         impl Element for $t {}
 
         impl Arithmetic for $t {
-            const MINUS_ONE: Self = !0;
+            const MINUS_ONE: Self = $minus_one;
 
             #[inline]
             fn plus(self, other: Self) -> Self {
-                self.wrapping_add(other)
+                $plus(self, other)
             }
 
             #[inline]
             fn times(self, other: Self) -> Self {
-                self.wrapping_mul(other)
+                $times(self, other)
             }
 
             fn multiply(a: ArrayView2<Self>, b: ArrayView2<Self>, c: ArrayViewMut2<Self>, alpha: Self, part: Part) {
-                multiply_integers(a, b, c, alpha, part);
+                $multiply(a, b, c, alpha, part);
             }
         }
-    )*};
+    )+)+};
 }
 
 real!(f32, f64);
-integer!(i32, u32);
+others! {
+    i8, i16, i32, i64, u8, u16, u32, u64: !0, Self::wrapping_add, Self::wrapping_mul, multiply_by_rows;
+    Complex<f32>, Complex<f64>: Complex::new(-1.0, 0.0), Add::add, Mul::mul, multiply_by_rows;
+    f16: f16::NEG_ONE, Add::add, Mul::mul, multiply_in_f32;
+}
 
-fn multiply_integers<T: Element>(
+fn multiply_by_rows<T: Element>(
     a: ArrayView2<T>,
     b: ArrayView2<T>,
     mut c: ArrayViewMut2<T>,
@@ -114,9 +123,23 @@ fn multiply_integers<T: Element>(
             Part::Lower => s![..=i],
         };
         for (&a, b) in a.row(i).iter().zip(b.rows()) {
-            let scale = alpha.times(a);
-            row.slice_mut(columns)
-                .zip_mut_with(&b.slice(columns), |c, &b| *c = c.plus(scale.times(b)));
+            let factor = alpha.times(a);
+            Zip::from(row.slice_mut(columns))
+                .and(b.slice(columns))
+                .for_each(|c, &b| *c = c.plus(factor.times(b)));
         }
     }
+}
+
+/// A sum in `f16` would stop growing after some two thousand terms.
+fn multiply_in_f32(
+    a: ArrayView2<f16>,
+    b: ArrayView2<f16>,
+    mut c: ArrayViewMut2<f16>,
+    alpha: f16,
+    part: Part,
+) {
+    let [a, b, mut wide] = [a.view(), b.view(), c.view()].map(|view| view.mapv(f16::to_f32));
+    dense::multiply(a.view(), b.view(), wide.view_mut(), alpha.to_f32(), part);
+    c.zip_mut_with(&wide, |c, &wide| *c = f16::from_f32(wide));
 }

@@ -1,8 +1,9 @@
 //! Kernels for views of any number of axes.
 
-use ndarray::{ArrayView, ArrayViewMut, Axis, Dimension, Zip};
+use half::f16;
+use ndarray::{ArrayView, ArrayViewD, ArrayViewMut, ArrayViewMutD, Axis, Dimension, Zip};
 
-use super::{Element, Real};
+use super::element::{Element, Real};
 
 /// `out = value`.
 pub fn fill<T: Element, D: Dimension>(mut out: ArrayViewMut<T, D>, value: T) {
@@ -68,4 +69,11 @@ pub fn softmax<T: Real, D: Dimension>(x: ArrayView<T, D>, mut out: ArrayViewMut<
             let sum = out.fold(0.0, |sum, out| sum + out.to_f64().unwrap_or(f64::NAN));
             out /= T::from(sum).unwrap_or_else(T::nan);
         });
+}
+
+/// [`softmax`] for `f16`, which is computed in `f32`.
+pub fn softmax_f16(x: ArrayViewD<f16>, mut out: ArrayViewMutD<f16>) {
+    let mut wide = ndarray::ArrayD::zeros(x.shape());
+    softmax(x.mapv(f16::to_f32).view(), wide.view_mut());
+    out.zip_mut_with(&wide, |out, &wide| *out = f16::from_f32(wide));
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, s};
 
 use super::dense::Part;
-use super::{Element, Real};
+use super::element::{Element, Real};
 
 /// `c = c + alpha a b`.
 pub fn gemm<T: Element>(a: ArrayView2<T>, b: ArrayView2<T>, c: ArrayViewMut2<T>, alpha: T) {
@@ -34,13 +34,25 @@ pub fn syrk<T: Element>(a: ArrayView2<T>, c: ArrayViewMut2<T>) {
 }
 
 /// `b = b l⁻ᵀ`, reading only the lower triangle of `l`.
-pub fn trsm<T: Real>(l: ArrayView2<T>, mut b: ArrayViewMut2<T>) {
+///
+/// # Errors
+///
+/// If `l` is singular. `b` is then left as it was.
+pub fn trsm<T: Real>(l: ArrayView2<T>, mut b: ArrayViewMut2<T>) -> Result<(), Singular> {
     /// The height of faer's widest register tile of `f64`.
     const STRIP: usize = 48;
 
     assert_eq!(l.dim(), (b.ncols(), b.ncols()), "l does not fit b");
+    if let Some(row) = l
+        .diag()
+        .iter()
+        .position(|pivot| pivot.recip().is_infinite())
+    {
+        return Err(Singular { row });
+    }
     if b.ncols() < STRIP || b.stride_of(Axis(0)) == 1 {
-        return T::solve(l, b);
+        T::solve(l, b);
+        return Ok(());
     }
     // The solve is vectorised down the columns. A strip of rows, copied into column order, stays
     // in cache and is solved so much faster that the copies pay for themselves.
@@ -51,6 +63,7 @@ pub fn trsm<T: Real>(l: ArrayView2<T>, mut b: ArrayViewMut2<T>) {
         T::solve(l, strip.view_mut());
         copy_by_rows(strip.view(), rows.view_mut());
     }
+    Ok(())
 }
 
 fn copy_by_rows<T: Element>(from: ArrayView2<T>, mut to: ArrayViewMut2<T>) {
@@ -94,3 +107,23 @@ impl fmt::Display for NotPositiveDefinite {
 }
 
 impl std::error::Error for NotPositiveDefinite {}
+
+/// The error of [`trsm`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Singular {
+    /// The first row, from 0, whose element on the diagonal is zero or too small to divide by.
+    pub row: usize,
+}
+
+impl fmt::Display for Singular {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the matrix is singular: element [{0}, {0}] is zero, or too small to divide by",
+            self.row
+        )
+    }
+}
+
+impl std::error::Error for Singular {}

@@ -16,6 +16,8 @@
 mod dense;
 mod element;
 mod elementwise;
+mod fft;
+mod heat;
 mod matrix;
 #[cfg(test)]
 mod tests;
@@ -24,7 +26,8 @@ use std::time::{Duration, Instant};
 
 pub use element::{Element, Real};
 pub use elementwise::{add, axpy, copy, fill, mul, scale, softmax};
-pub use matrix::{NotPositiveDefinite, gemm, gemm_nt, potrf, syrk, trsm};
+pub use matrix::{NotPositiveDefinite, Singular, gemm, gemm_nt, potrf, syrk, trsm};
+pub(crate) use {elementwise::softmax_f16, fft::fft, heat::heat};
 
 /// Keeps the core busy for `duration`: a stand-in for work of a known length.
 pub fn spin(duration: Duration) {

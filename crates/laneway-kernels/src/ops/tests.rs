@@ -96,7 +96,7 @@ fn potrf_and_trsm_ignore_the_upper_triangle() {
         for found in in_each_layout(&spoil(&l.dot(&l.t())), |a| potrf(a).unwrap()) {
             assert_close(&found, &l);
         }
-        for found in in_each_layout(&x.dot(&l.t()), |b| trsm(spoil(&l).view(), b)) {
+        for found in in_each_layout(&x.dot(&l.t()), |b| trsm(spoil(&l).view(), b).unwrap()) {
             assert_close(&found, &x);
         }
     }
@@ -138,5 +138,14 @@ fn softmax_survives_large_and_masked_inputs() {
     let x = array![[1000.0, 1000.0 + 3f64.ln()], [f64::NEG_INFINITY, -1000.0]];
     for found in in_each_layout(&x, |out| softmax(x.view(), out)) {
         assert_close(&found, &array![[0.25, 0.75], [0.0, 1.0]]);
+    }
+}
+
+#[test]
+fn trsm_refuses_a_singular_matrix() {
+    for pivot in [0.0, -0.0, 1e-320] {
+        let (l, mut b) = (array![[1.0, 0.0], [2.0, pivot]], array![[3.0, 4.0]]);
+        assert_eq!(trsm(l.view(), b.view_mut()), Err(Singular { row: 1 }));
+        assert_eq!(b, array![[3.0, 4.0]]);
     }
 }

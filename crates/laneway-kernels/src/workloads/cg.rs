@@ -1,8 +1,8 @@
 use laneway::reduce::{Max, Sum};
-use laneway::{Error, GraphBuilder, Submit};
+use laneway::{CoreType, Error, GraphBuilder, Submit};
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Zip, s};
 
-use super::Target;
+use crate::builtin::Target;
 
 /// The residual of every equation at which the method stops. It is the residual that the method
 /// carries along, which goes on falling when rounding holds the true one up.
@@ -130,7 +130,7 @@ impl ConjugateGradients {
                 curvature.reduce(Sum),
             );
             g.for_each(
-                target.matrix("multiply"),
+                target.place("multiply".into(), CoreType::Matrix),
                 rows.clone(),
                 args,
                 |rows, (a, p, mut ap, curvature)| {
@@ -154,7 +154,7 @@ impl ConjugateGradients {
             );
             let args = (state.read(), curvature.read(), inputs, outputs);
             g.for_each(
-                target.vector("step"),
+                target.place("step".into(), CoreType::Vector),
                 rows.clone(),
                 args,
                 move |_, (state, &curvature, (p, ap, diagonal), (mut x, mut r, energy, worst))| {
@@ -177,7 +177,7 @@ impl ConjugateGradients {
                 p.update().split(0),
             );
             g.for_each(
-                target.vector("turn"),
+                target.place("turn".into(), CoreType::Vector),
                 rows.clone(),
                 args,
                 |_, (state, energy, r, diagonal, p)| {

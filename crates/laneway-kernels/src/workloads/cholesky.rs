@@ -1,13 +1,15 @@
 use laneway::{Error, KernelError, Submit, Tensor};
 use ndarray::Ix2;
 
-use super::Target;
+use crate::builtin::{Builtin, GEMM_NT, POTRF, SYRK, TRSM, Target};
 use crate::ops::{self, NotPositiveDefinite, Real};
 
 /// Replaces the lower triangle of `a` by its Cholesky factor, in square tiles of side `tile`.
 ///
 /// Only the lower triangle is read. Above the diagonal, the diagonal tiles are zeroed and the
 /// others are left as they are. If `a` is not positive definite, a `potrf` task fails.
+///
+/// It never runs on QPUs, which have no `potrf`.
 ///
 /// # Panics
 ///
@@ -23,9 +25,12 @@ pub fn cholesky<'env, T: Real>(
     let n = a.nrows();
     // The next column to be factored goes first, so that its `potrf` and `trsm` tasks, which few
     // cores can share, overlap with the updates that are left of the steps before.
-    let writing = |column: usize, kernel| target.matrix(kernel).priority((n - column) as i32);
+    let writing = |column: usize, kernel: &Builtin| {
+        let task = target.place(kernel.signature.name.into(), kernel.chip_core);
+        task.priority((n - column) as i32)
+    };
     for k in 0..n {
-        s.task(writing(k, "potrf"), a.tile(k, k).update(), move |a| {
+        s.task(writing(k, &POTRF), a.tile(k, k).update(), move |a| {
             let in_matrix = |error: NotPositiveDefinite| NotPositiveDefinite {
                 row: k * tile + error.row,
             };
@@ -33,18 +38,20 @@ pub fn cholesky<'env, T: Real>(
         })?;
         for i in k + 1..n {
             let args = (a.tile(k, k).read(), a.tile(i, k).update());
-            s.task(writing(k, "trsm"), args, |(l, b)| ops::trsm(l, b))?;
+            s.task(writing(k, &TRSM), args, |(l, b)| {
+                ops::trsm(l, b).map_err(KernelError::from)
+            })?;
         }
         for j in k + 1..n {
             let args = (a.tile(j, k).read(), a.tile(j, j).update());
-            s.task(writing(j, "syrk"), args, |(a, c)| ops::syrk(a, c))?;
+            s.task(writing(j, &SYRK), args, |(a, c)| ops::syrk(a, c))?;
             for i in j + 1..n {
                 let args = (
                     a.tile(i, k).read(),
                     a.tile(j, k).read(),
                     a.tile(i, j).update(),
                 );
-                s.task(writing(j, "gemm_nt"), args, |(a, b, c)| {
+                s.task(writing(j, &GEMM_NT), args, |(a, b, c)| {
                     ops::gemm_nt(a, b, c, -T::one())
                 })?;
             }

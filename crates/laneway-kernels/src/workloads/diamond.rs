@@ -1,8 +1,8 @@
 use laneway::{Error, Submit, Tensor};
 use ndarray::Ix1;
 
-use super::Target;
-use crate::ops::{self, Real};
+use crate::builtin::{ADD, AXPY, MUL, Target};
+use crate::ops::Real;
 
 /// `out = (a + b) a (a + 2b) - b`, as five element-wise tasks, of which two can run side by side.
 ///
@@ -12,7 +12,7 @@ use crate::ops::{self, Real};
 ///             └─ right = sum + b ─┘
 /// ```
 ///
-/// All six vectors have one length, or else a task fails. For `laneway demo` alone.
+/// All six vectors have one length, or else a task is refused. For `laneway demo` alone.
 #[doc(hidden)]
 pub fn diamond<'env, T: Real>(
     s: &mut impl Submit<'env>,
@@ -21,23 +21,10 @@ pub fn diamond<'env, T: Real>(
     out: Tensor<T, Ix1>,
     target: Target,
 ) -> Result<(), Error> {
-    let [add, mul, axpy] = ["add", "mul", "axpy"].map(|kernel| target.vector(kernel));
-    s.task(add, (a.read(), b.read(), sum.write()), |(a, b, out)| {
-        ops::add(a, b, out)
-    })?;
-    s.task(mul, (sum.read(), a.read(), left.write()), |(a, b, out)| {
-        ops::mul(a, b, out)
-    })?;
-    s.task(add, (sum.read(), b.read(), right.write()), |(a, b, out)| {
-        ops::add(a, b, out)
-    })?;
-    s.task(
-        mul,
-        (left.read(), right.read(), out.write()),
-        |(a, b, out)| ops::mul(a, b, out),
-    )?;
-    s.task(axpy, (b.read(), out.update()), |(x, y)| {
-        ops::axpy(x, y, -T::one())
-    })?;
+    ADD.submit(s, target, [a, b], sum, None)?;
+    MUL.submit(s, target, [sum, a], left, None)?;
+    ADD.submit(s, target, [sum, b], right, None)?;
+    MUL.submit(s, target, [left, right], out, None)?;
+    AXPY.submit(s, target, [b], out, Some(-T::one()))?;
     Ok(())
 }

@@ -1,8 +1,8 @@
 use laneway::{Error, Submit, Tensor};
 use ndarray::Ix2;
 
-use super::Target;
-use crate::ops::{self, Real};
+use crate::builtin::{GEMM, Target};
+use crate::ops::Real;
 
 /// `c = c + a b`, as one `gemm` task for each product of two square tiles of side `tile`.
 ///
@@ -25,14 +25,7 @@ pub fn matmul<'env, T: Real>(
     for i in 0..c.nrows() {
         for j in 0..c.ncols() {
             for k in 0..a.ncols() {
-                let args = (
-                    a.tile(i, k).read(),
-                    b.tile(k, j).read(),
-                    c.tile(i, j).update(),
-                );
-                s.task(target.matrix("gemm"), args, |(a, b, c)| {
-                    ops::gemm(a, b, c, T::one())
-                })?;
+                GEMM.submit(s, target, [a.tile(i, k), b.tile(k, j)], c.tile(i, j), None)?;
             }
         }
     }

@@ -19,11 +19,11 @@ mod cholesky;
 mod diamond;
 mod matmul;
 mod stencil;
-mod target;
 
 pub use cg::{ConjugateGradients, Stop};
 pub use cholesky::cholesky;
 pub use diamond::diamond;
 pub use matmul::matmul;
 pub use stencil::stencil;
-pub use target::Target;
+
+pub use crate::builtin::Target;

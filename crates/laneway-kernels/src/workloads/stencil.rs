@@ -1,7 +1,7 @@
 use laneway::{Error, Submit, Tensor};
-use ndarray::{ArrayView2, ArrayViewMut2, Ix2, Zip, s};
+use ndarray::Ix2;
 
-use super::Target;
+use crate::builtin::{HEAT, Target};
 use crate::ops::Real;
 
 /// Diffuses heat: each step sets every inner point to the mean of its four neighbours.
@@ -34,22 +34,8 @@ pub fn stencil<'env, T: Real>(
             let bottom = top.saturating_add(band).min(rows - 1);
             let with_halo = old.slice((top - 1..bottom + 1, ..));
             let inner = new.slice((top..bottom, 1..columns - 1));
-            let args = (with_halo.read(), inner.write());
-            s.task(target.vector("heat"), args, |(old, new)| heat(old, new))?;
+            HEAT.submit(s, target, [with_halo], inner, None)?;
         }
     }
     Ok(())
-}
-
-/// `old` has one more point than `new` on every side.
-fn heat<T: Real>(old: ArrayView2<T>, new: ArrayViewMut2<T>) {
-    let quarter = (T::one() + T::one()).powi(-2);
-    let (rows, columns) = new.dim();
-    let shifted = |top: usize, left: usize| old.slice(s![top..top + rows, left..left + columns]);
-    Zip::from(new)
-        .and(shifted(0, 1))
-        .and(shifted(2, 1))
-        .and(shifted(1, 0))
-        .and(shifted(1, 2))
-        .for_each(|new, &up, &down, &left, &right| *new = (up + down + left + right) * quarter);
 }

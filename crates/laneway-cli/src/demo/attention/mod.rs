@@ -8,11 +8,12 @@ mod pipeline;
 
 use anyhow::{Result, ensure};
 use laneway::{Error, Submit};
+use laneway_kernels::builtin::Target;
+use laneway_npy::Dtype;
 use ndarray::{Array3, s};
 
 use super::{Demo, data};
-use crate::npy::Dtype;
-use crate::run::{Device, Workload, lend_as};
+use crate::run::{Workload, lend_as};
 use pipeline::{Pipeline, Scratch};
 
 const HEADS: usize = 16;
@@ -104,7 +105,7 @@ impl Workload for Attention {
         self.sequences.iter().map(pipeline::tasks).sum()
     }
 
-    fn submit<'env>(&'env mut self, s: &mut impl Submit<'env>, _: Device) -> Result<(), Error> {
+    fn submit<'env>(&'env mut self, s: &mut impl Submit<'env>, _: Target) -> Result<(), Error> {
         let pipeline = Pipeline {
             queries: lend_as(s, "queries", &self.queries)?,
             keys: lend_as(s, "keys", &self.keys)?,

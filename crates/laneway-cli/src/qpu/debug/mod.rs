@@ -7,6 +7,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use laneway_npy::Dtype;
 use laneway_qpu::emu::{CommandError, Debugger, Notation, Progress};
 
 use super::emulator::EmulatorArgs;
@@ -15,7 +16,6 @@ use super::setup::{self, SetupArgs};
 use super::timing::{self, TimingArgs};
 use crate::exit::Silent;
 use crate::files::Files;
-use crate::npy::{self, Dtype};
 use crate::output::{self, note, outln};
 
 /// Input with longer lines is no list of commands.
@@ -72,7 +72,7 @@ pub fn run(args: Args) -> Result<()> {
         let notation = match array.dtype() {
             Dtype::I32 => Notation::Int,
             Dtype::U32 => Notation::Unsigned,
-            Dtype::F32 | Dtype::F64 => Notation::Float,
+            _ => Notation::Float,
         };
         debugger.name_buffer(name, buffer, notation);
     }
@@ -102,7 +102,7 @@ pub fn run(args: Args) -> Result<()> {
             continue;
         }
         let array = buffers.array(name).expect("the names were checked");
-        outputs.write(output, |out| npy::write(out, array));
+        outputs.write(output, |out| array.write_to(out));
     }
     let profile = emulator.profile();
     if let Some(profile) = &profile {

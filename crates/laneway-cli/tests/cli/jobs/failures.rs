@@ -47,3 +47,15 @@ fn a_failure_holds_back_only_the_outputs_that_depend_on_it() {
         assert_eq!(folder.exported("json", "tasks").len(), 2);
     }
 }
+
+#[test]
+fn a_singular_matrix_fails_trsm() {
+    let folder = Folder::with_job(
+        "tensors.l = { shape = [2, 2], dtype = 'f32' }
+         tensors.b = { shape = [2, 2], dtype = 'f32', output = true }
+         tasks = [{ kernel = 'fill', args = ['l[0]', 1] }, { kernel = 'trsm', args = ['l', 'b'] }]",
+    );
+    let errors = folder.fail(1, "run job.toml");
+    assert_mentions(&errors, &["job.toml:3", "singular: element [1, 1]"]);
+    assert!(!folder.output("b").exists());
+}

@@ -43,6 +43,36 @@ fn the_c_example_matches_numpy() {
 }
 
 #[test]
+fn the_header_names_every_type() {
+    let types = "f16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64 complex64 complex128 bool".split(' ');
+    let (mut job, mut source) = (String::new(), "#include \"laneway_kernel.h\"\n".to_owned());
+    let mut tasks = String::new();
+    for dtype in types {
+        let scalar = if dtype == "f16" || dtype.len() > 3 {
+            "i8"
+        } else {
+            dtype
+        };
+        job += &format!(
+            "tensors.{dtype} = {{ shape = [2], dtype = '{dtype}' }}
+             kernels.is_{dtype} = {{ library = 'k.so', params = ['inout', '{scalar}'] }}\n"
+        );
+        tasks += &format!("{{ kernel = 'is_{dtype}', args = ['{dtype}', 100] }},");
+        source += &format!(
+            "LANEWAY_KERNEL(is_{dtype}) {{
+                return call->args[0].tensor.dtype != LANEWAY_{} || call->args[1].{scalar} != 100;
+             }}\n",
+            dtype.to_uppercase()
+        );
+    }
+    let folder = Folder::with_job(format!("{job}tasks = [{tasks}]"));
+    fs::write(folder.path("k.c"), source).unwrap();
+    compile(&folder, "k.c", "k.so");
+    folder.succeed("run job.toml");
+    assert_eq!(folder.exported("json", "tasks").len(), 14);
+}
+
+#[test]
 fn arguments_of_every_type_arrive_in_order() {
     let folder = Folder::with_job(
         "tensors.n = { file = 'n.npy' }

@@ -130,3 +130,31 @@ fn a_pi_is_found_and_used_under_exec() {
     assert_mentions(&report, &["on a board, Raspberry Pi 2", "check passed"]);
     folder.fail(1, "qpu doctor --root .");
 }
+
+#[test]
+fn a_nan_stays_a_nan_on_every_device() {
+    let folder = Folder::with_job(
+        "tensors.x = { shape = [3], dtype = 'f32', output = true }
+         tensors.y = { shape = [3], dtype = 'f32', output = true }
+         tasks = [
+            { kernel = 'fill', args = ['x[1]', nan] },
+            { kernel = 'softmax', args = ['x', 'y'] },
+            { kernel = 'scale', args = ['x', 0] },
+         ]",
+    );
+    for device in ["cpu", "chip", "qpu --board emulator"] {
+        let report = folder.succeed(&format!("run job.toml --device {device}"));
+        assert_eq!(report.contains("the host computed 2"), device.len() > 4);
+        let [x, y] = ["x", "y"].map(|name| format!("{:?}", load(&folder.output(name)).1));
+        assert_eq!([x, y], ["[0.0, NaN, 0.0]", "[NaN, NaN, NaN]"], "{device}");
+    }
+}
+
+#[test]
+fn a_kernel_that_stores_to_an_input_fails() {
+    let job = fs::read_to_string(data("examples/saxpy.toml")).unwrap();
+    let folder = Folder::with_job(job.replace("\"inout\"", "\"in\""));
+    folder.copy_in("examples/saxpy.qasm", "saxpy.qasm");
+    let errors = folder.fail(1, "run job.toml --board emulator");
+    assert_mentions(&errors, &["saxpy", "argument 2 is declared as an input"]);
+}

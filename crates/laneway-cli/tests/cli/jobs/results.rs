@@ -43,6 +43,48 @@ fn every_built_in_gives_numpys_bytes_for_every_type() {
 }
 
 #[test]
+fn numpys_other_types_give_numpys_bytes() {
+    let job = fs::read_to_string(data("builtins/job.toml")).unwrap();
+    let types = [
+        "f16",
+        "i8",
+        "i16",
+        "i64",
+        "u8",
+        "u16",
+        "u64",
+        "complex64",
+        "complex128",
+    ];
+    for (dtype, setup) in types
+        .into_iter()
+        .zip(SETUPS.iter().chain(&QPU_SETUPS).cycle())
+    {
+        let (folder, input) = (
+            Folder::with_job(job.replace("TYPE", dtype)),
+            format!("x_{dtype}.npy"),
+        );
+        folder.copy_in(&format!("builtins/{input}"), &input);
+        folder.succeed(&format!("run job.toml {setup}"));
+        let expected = fs::read(data(&format!("builtins/out_{dtype}.npy"))).unwrap();
+        assert!(
+            fs::read(folder.output("out")).unwrap() == expected,
+            "{dtype}"
+        );
+    }
+}
+
+#[test]
+fn bytes_after_an_array_are_mentioned() {
+    let folder = Folder::with_job("tensors.a = { file = 'a.npy' }");
+    let array = fs::read(data("examples/data/spd.npy")).unwrap();
+    fs::write(folder.path("a.npy"), array.repeat(2)).unwrap();
+    for line in ["run job.toml", "demo cholesky --input a.npy"] {
+        assert_mentions(&folder.fail(0, line), &["a.npy goes on after its array"]);
+    }
+}
+
+#[test]
 fn jobs_are_read_as_editors_save_them() {
     let toml = "# caf\u{e9}\ntensors.x = { shape = [2], dtype = 'float32', output = true }\n\
                 [[tasks]]\nkernel = 'fill'\nargs = [' x [ 1 : ] ', 3]\n";

@@ -4,7 +4,8 @@ use crate::qpu::{self, Kernel, Number};
 
 #[test]
 fn every_kernel_loads_with_no_finding() {
-    for kernel in qpu::ALL {
+    let forms = crate::builtin::all().flat_map(|builtin| builtin.qpu);
+    for kernel in forms.chain([&&qpu::FFT_TEAM]) {
         let findings = check(&kernel.assemble());
         assert!(findings.iter().next().is_none(), "{kernel:?}\n{findings}");
         drop(kernel.call());
@@ -33,21 +34,29 @@ fn leading_axes_count_as_rows() {
 #[test]
 fn bad_shapes_are_refused_with_the_reason() {
     let cases: &[(&Kernel, &[&[usize]], &str)] = &[
-        (&qpu::COPY, &[&[4]], "one for each tensor"),
-        (&qpu::COPY, &[&[4], &[5]], "they differ"),
+        (&qpu::COPY, &[&[4]], "one shape for each"),
+        (&qpu::COPY, &[&[4], &[5]], "equal shapes"),
         (&qpu::FILL, &[&[4, 0]], "empty"),
-        (&qpu::FILL, &[&[usize::MAX, 2]], "larger than 1 GiB"),
-        (&qpu::SOFTMAX, &[&[], &[]], "needs an axis"),
-        (&qpu::SOFTMAX, &[&[65_537], &[65_537]], "longer than"),
+        (&qpu::FILL, &[&[usize::MAX, 2]], "at most 1 GiB"),
+        (&qpu::SOFTMAX, &[&[], &[]], "at least one axis"),
+        (&qpu::SOFTMAX, &[&[65_537], &[65_537]], "rows of at most"),
         (&qpu::HEAT, &[&[4, 4], &[2, 3]], "one more point"),
-        (&qpu::GEMM, &[&[2, 3], &[4, 3], &[2, 4]], "k x n"),
-        (&qpu::GEMM, &[&[2, 1], &[1, 16_384], &[2, 16_384]], "n is"),
-        (&qpu::GEMM, &[&[1, 1 << 22], &[1 << 22, 1], &[1, 1]], "k is"),
-        (&qpu::GEMM_NT, &[&[2, 3], &[3, 4], &[2, 4]], "n x k"),
-        (&qpu::FFT, &[&[8], &[4, 2], &[8]], "two parts"),
-        (&qpu::FFT, &[&[8, 2], &[4, 2], &[4, 2]], "output"),
+        (&qpu::GEMM, &[&[2, 3], &[4, 3], &[2, 4]], "[k, n]"),
+        (
+            &qpu::GEMM,
+            &[&[2, 1], &[1, 16_384], &[2, 16_384]],
+            "an n of",
+        ),
+        (
+            &qpu::GEMM,
+            &[&[1, 1 << 22], &[1 << 22, 1], &[1, 1]],
+            "a k of",
+        ),
+        (&qpu::GEMM_NT, &[&[2, 3], &[3, 4], &[2, 4]], "[n, k]"),
+        (&qpu::FFT, &[&[8], &[4, 2], &[8]], "[.., n, 2]"),
+        (&qpu::FFT, &[&[8, 2], &[4, 2], &[4, 2]], "[.., n, 2]"),
         (&qpu::FFT, &[&[6, 2], &[3, 2], &[6, 2]], "power of two"),
-        (&qpu::FFT, &[&[8, 2], &[8, 2], &[8, 2]], "another length"),
+        (&qpu::FFT, &[&[8, 2], &[8, 2], &[8, 2]], "[n / 2, 2]"),
     ];
     for (kernel, shapes, reason) in cases {
         let message = kernel.sizes(shapes).unwrap_err().to_string();

@@ -8,7 +8,7 @@ use crate::qpu::{self, Kernel};
 /// `plain` takes an element of each tensor and then the scalar, if there is one.
 fn compare(kernel: &Kernel, draw: fn(&mut Rng) -> u32, plain: impl Fn(&[u32]) -> u32) {
     let rng = &mut Rng::with_seed(1);
-    let count = |is: fn(&&Param) -> bool| kernel.params.iter().filter(is).count();
+    let count = |is: fn(&&Param) -> bool| kernel.params().iter().filter(is).count();
     for shape in rig::shapes(rng) {
         let tensors: Vec<Words> = (0..count(|p| matches!(p, Param::Pitched { .. })))
             .map(|_| Array2::from_shape_simple_fn(shape, || draw(rng)).into_dyn())

@@ -72,7 +72,7 @@ fn a_team_takes_fewer_instructions_than_the_peer() {
     let code = emulator.load(&qpu::FFT_TEAM.assemble()).unwrap();
     let buffers = [&x, &table, &x].map(|x| emulator.upload(x.as_slice().unwrap()).unwrap());
     let [from, table, to] = buffers.each_ref().map(|buffer| buffer.address());
-    let launches: Vec<_> = (0..qpu::FFT_TEAM.copies)
+    let launches: Vec<_> = (0..qpu::FFT_TEAM.form.copies)
         .map(|copy| vec![from, table, to, n as u32, n.ilog2(), 0, 0, copy])
         .collect();
 

@@ -2,6 +2,8 @@
 
 mod catalogue;
 mod elementwise;
+#[cfg(feature = "linalg")]
+mod extremes;
 mod fft;
 mod gemm;
 mod heat;

@@ -105,7 +105,7 @@ pub fn run(rng: &mut Rng, kernel: &Kernel, tensors: &[Words], scalars: &[u32]) -
     let builder = Emulator::builder().check_hazards(true).seed(rng.u64(..));
     let mut emulator = builder.step_limit(5_000_000).build().unwrap();
     let code = emulator.load(&kernel.assemble()).unwrap();
-    let own_rows = if kernel.shares_band {
+    let own_rows = if kernel.form.shares_band {
         SHARED_ROWS.start
     } else {
         64
@@ -116,7 +116,7 @@ pub fn run(rng: &mut Rng, kernel: &Kernel, tensors: &[Words], scalars: &[u32]) -
     let (mut tasks, mut launches) = (Vec::new(), Vec::new());
     for task in 0..TASKS {
         let (mut placed, mut uniforms) = (Vec::new(), Vec::new());
-        for (tensor, &param) in tensors.iter().zip(kernel.params) {
+        for (tensor, param) in tensors.iter().zip(kernel.params()) {
             let tensor = Placed::new(&mut emulator, rng, tensor, param);
             uniforms.push(tensor.address());
             if matches!(param, Param::Pitched { .. }) {
@@ -125,13 +125,15 @@ pub fn run(rng: &mut Rng, kernel: &Kernel, tensors: &[Words], scalars: &[u32]) -
             placed.push(tensor);
         }
         uniforms.extend(scalars.iter().chain(&sizes));
-        let is_lent = kernel.shares_band && task > 0;
+        let is_lent = kernel.form.shares_band && task > 0;
         uniforms.push(first_row + task * kernel.vpm_rows() + u32::from(is_lent) * SHARED_ROWS_FLAG);
         let semaphore = first_semaphore + task * kernel.semaphores();
-        launches.extend((0..kernel.copies).map(|copy| match kernel.copies {
-            1 => uniforms.clone(),
-            _ => [&uniforms[..], &[semaphore, copy]].concat(),
-        }));
+        launches.extend(
+            (0..kernel.form.copies).map(|copy| match kernel.form.copies {
+                1 => uniforms.clone(),
+                _ => [&uniforms[..], &[semaphore, copy]].concat(),
+            }),
+        );
         tasks.push(placed);
     }
     finish(&mut emulator, &code, &launches, &format!("{shapes:?}"));

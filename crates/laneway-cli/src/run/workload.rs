@@ -1,0 +1,78 @@
+//! What a session runs: a job, or a demo.
+
+use laneway::{CancelToken, Error, Lend, Submit, Tensor};
+use laneway_job::{Job, Target};
+
+/// What a demo's task takes in a graph, with its closure, three tiles and their edges.
+const GRAPH_BYTES_PER_TASK: u64 = 1500;
+
+/// Tasks, and the data that they borrow.
+pub trait Workload {
+    /// Zero if only the run will tell.
+    fn tasks(&self) -> u64;
+
+    /// About the most memory that its tasks take as a graph.
+    fn graph_bytes(&self) -> u64 {
+        self.tasks().saturating_mul(GRAPH_BYTES_PER_TASK)
+    }
+
+    /// Whether single tasks ask for this device, whatever `--device` says.
+    fn needs(&self, _: Target) -> bool {
+        false
+    }
+
+    /// The token that stops its run.
+    fn cancel_token(&self) -> CancelToken {
+        CancelToken::new()
+    }
+
+    /// Once it has been submitted to QPUs, what had to stay on the CPU.
+    fn left_on_cpu(&self) -> Vec<String> {
+        vec!["every task, as its kernels have no QPU version".into()]
+    }
+
+    /// Submits the tasks to `target`, but for those that name their own.
+    fn submit<'env>(&'env mut self, s: &mut impl Submit<'env>, target: Target)
+    -> Result<(), Error>;
+}
+
+impl Workload for Job {
+    fn tasks(&self) -> u64 {
+        self.tasks()
+    }
+
+    fn graph_bytes(&self) -> u64 {
+        self.graph_bytes()
+    }
+
+    fn needs(&self, target: Target) -> bool {
+        self.needs(target)
+    }
+
+    fn cancel_token(&self) -> CancelToken {
+        self.cancel_token()
+    }
+
+    fn left_on_cpu(&self) -> Vec<String> {
+        self.left_on_cpu().map(String::from).collect()
+    }
+
+    fn submit<'env>(
+        &'env mut self,
+        s: &mut impl Submit<'env>,
+        target: Target,
+    ) -> Result<(), Error> {
+        self.submit(s, target)
+    }
+}
+
+/// Lends data to a run, under the name that the trace will show.
+pub fn lend_as<'env, L: Lend<'env>>(
+    s: &mut impl Submit<'env>,
+    name: &str,
+    data: L,
+) -> Result<Tensor<L::Elem, L::Dim>, Error> {
+    let tensor = s.lend(data);
+    s.name(&tensor, name)?;
+    Ok(tensor)
+}

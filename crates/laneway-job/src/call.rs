@@ -1,0 +1,53 @@
+//! One task's arguments, with every loop variable filled in.
+
+use laneway_kernels::builtin::Access;
+use laneway_npy::Dtype;
+
+use crate::element::Scalar;
+use crate::syntax::Pick;
+
+pub struct Call {
+    /// The tensor arguments, in order.
+    pub regions: Vec<Region>,
+    /// The other arguments, in order.
+    pub scalars: Vec<Scalar>,
+    pub priority: i32,
+}
+
+/// A box in a tensor.
+pub struct Region {
+    pub tensor: usize,
+    pub dtype: Dtype,
+    pub access: Access,
+    /// One for each of the tensor's axes.
+    pub picks: Vec<Pick>,
+}
+
+impl Call {
+    /// Calls `visit` with the shapes that the kernel sees.
+    pub fn with_shapes<R>(&self, visit: impl FnOnce(&[&[usize]]) -> R) -> R {
+        let shape = |region: &Region| {
+            let kept = region.picks.iter().filter(|pick| !pick.dropped);
+            kept.map(|pick| pick.range.len()).collect()
+        };
+        let shapes: Vec<Vec<_>> = self.regions.iter().map(shape).collect();
+        visit(&shapes.iter().map(Vec::as_slice).collect::<Vec<_>>())
+    }
+
+    /// The type that a built-in computes with. The one that has no tensor takes an `f64`.
+    pub fn dtype(&self) -> Dtype {
+        (self.regions.first()).map_or(Dtype::F64, |region| region.dtype)
+    }
+}
+
+impl Region {
+    /// Whether the two share an element that one of them writes.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        let meet = |(a, b): (&Pick, &Pick)| {
+            a.range.start.max(b.range.start) < a.range.end.min(b.range.end)
+        };
+        self.tensor == other.tensor
+            && (self.access.writes() || other.access.writes())
+            && self.picks.iter().zip(&other.picks).all(meet)
+    }
+}

@@ -1,0 +1,95 @@
+//! Tensors as the runtime has them.
+//!
+//! The runtime's code is compiled once for each type of element, and needs to know only its size.
+//! So a tensor is lent as words of that size, and a kernel's views are cast to the real type.
+
+use bytemuck::Pod;
+use laneway::{Error, Read, Submit, TensorD, Write};
+use laneway_kernels::builtin::Access;
+use laneway_npy::Array;
+use ndarray::{ArrayViewD, ArrayViewMutD};
+
+use crate::call::Region;
+
+/// What elements of one size are lent as. No element of that size has a larger alignment.
+pub trait Word: Pod + Send + Sync {
+    fn handle(lent: &Lent) -> Option<&TensorD<Self>>;
+}
+
+macro_rules! words {
+    ($($variant:ident($word:ty)),+) => {
+        pub enum Lent {
+            $($variant(TensorD<$word>),)+
+        }
+
+        impl Lent {
+            pub fn new<'env>(
+                s: &mut impl Submit<'env>,
+                name: &str,
+                array: &'env mut Array,
+            ) -> Result<Self, Error> {
+                $(if array.dtype().size() == size_of::<$word>() {
+                    return lend(s, name, array).map(Self::$variant);
+                })+
+                unreachable!("there is a word for every size of element")
+            }
+        }
+
+        $(impl Word for $word {
+            fn handle(lent: &Lent) -> Option<&TensorD<Self>> {
+                if let Lent::$variant(tensor) = lent { Some(tensor) } else { None }
+            }
+        })+
+    };
+}
+
+words!(One(u8), Two(u16), Four(u32), Eight(u64), Sixteen([u64; 2]));
+
+fn lend<'env, W: Word>(
+    s: &mut impl Submit<'env>,
+    name: &str,
+    array: &'env mut Array,
+) -> Result<TensorD<W>, Error> {
+    let shape = array.shape().to_vec();
+    let view = ArrayViewMutD::from_shape(shape, bytemuck::cast_slice_mut(array.bytes_mut()));
+    let tensor = s.lend(view.expect("the bytes are those of this shape"));
+    s.name(&tensor, name)?;
+    Ok(tensor)
+}
+
+pub type MaybeAccess<W> = (Option<Read<TensorD<W>>>, Option<Write<TensorD<W>>>);
+
+/// The region as a read or a write, or as neither if its elements have another size.
+pub fn access<W: Word>(region: &Region, lent: &[Lent]) -> MaybeAccess<W> {
+    let Some(mut tensor) = W::handle(&lent[region.tensor]).cloned() else {
+        return (None, None);
+    };
+    for (axis, pick) in region.picks.iter().enumerate().rev() {
+        tensor = match pick.dropped {
+            true => tensor.index_axis(axis, pick.range.start),
+            false => tensor.slice_axis(axis, pick.range.clone()),
+        };
+    }
+    match region.access {
+        Access::In => (Some(tensor.read()), None),
+        Access::Out => (None, Some(tensor.write())),
+        Access::InOut => (None, Some(tensor.update())),
+    }
+}
+
+/// # Panics
+/// If the types differ in size, or `T` needs a larger alignment.
+pub fn cast<'a, W: Word, T: Pod>(view: &ArrayViewD<'a, W>) -> ArrayViewD<'a, T> {
+    assert!(align_of::<T>() <= align_of::<W>());
+    // SAFETY: the same elements, shared for the same lifetime. `cast` checks that the sizes are
+    // equal, the alignment is enough, and any bytes are a value of either type.
+    unsafe { view.raw_view().cast::<T>().deref_into_view() }
+}
+
+/// # Panics
+/// As for [`cast`].
+pub fn cast_mut<W: Word, T: Pod>(mut view: ArrayViewMutD<'_, W>) -> ArrayViewMutD<'_, T> {
+    assert!(align_of::<T>() <= align_of::<W>());
+    // SAFETY: as in `cast`, and the view that had the elements to itself is consumed.
+    unsafe { view.raw_view_mut().cast::<T>().deref_into_view_mut() }
+}

@@ -1,0 +1,3 @@
+thrend
+nop
+nop

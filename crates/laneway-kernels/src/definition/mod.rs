@@ -1,0 +1,13 @@
+//! What the definition of a built-in kernel is made of: a signature, and a form for each device.
+
+mod builtin;
+#[cfg(feature = "linalg")]
+pub(crate) mod cpu;
+pub(crate) mod prelude;
+#[cfg(feature = "qpu")]
+pub(crate) mod qpu;
+pub(crate) mod signature;
+mod target;
+
+pub use builtin::Builtin;
+pub use target::Target;
