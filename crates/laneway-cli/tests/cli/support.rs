@@ -8,9 +8,12 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub fn data(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/data")
-        .join(name)
+    let package = Path::new(env!("CARGO_MANIFEST_DIR"));
+    // A symbolic link to the example jobs would be a text file in a checkout on Windows.
+    match Path::new(name).strip_prefix("examples") {
+        Ok(example) => package.join("../../examples/jobs").join(example),
+        Err(_) => package.join("tests/data").join(name),
+    }
 }
 
 /// A folder to run the command in.
