@@ -8,7 +8,7 @@ source .ci/common.sh
 core_layers=(sys region record pool memory task device submit "stream,graph")
 
 # Crates that still have circles.
-exempt=(laneway laneway-cli laneway-qpu)
+exempt=(laneway)
 
 build_apart imports
 checker=(--manifest-path .ci/imports/Cargo.toml)

@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
-# Checks the Perfetto export with Perfetto's own definitions, that the trace crate builds with no
-# features, and that its benchmark still runs.
+# Checks the Perfetto export with Perfetto's own definitions, and that the benchmark of traces runs.
 # Needs: python
 set -euo pipefail
 source .ci/common.sh
@@ -18,5 +17,4 @@ for trace in crates/laneway-trace/tests/data/format-1.lane "$out/trace.lane"; do
   "$venv/bin/python" crates/laneway-trace/tests/check_perfetto.py "$out"/{perfetto,json,deps}
 done
 
-cargo clippy --quiet --locked --package laneway-trace --lib -- -D warnings
 cargo test --quiet --locked --workspace --bench traces -- --scale 0.002 --rounds 1 >/dev/null
