@@ -167,6 +167,12 @@ impl Emulator {
     /// If a program faults. A deadlock is no error here, but [`Progress::Stalled`].
     pub fn advance(&mut self, instructions: u64) -> Result<Progress, Fault> {
         self.executor.revalidate(&self.memory);
+        let outcome = self.run_rounds(instructions);
+        self.machine.complete_lookups(&self.memory);
+        outcome
+    }
+
+    fn run_rounds(&mut self, instructions: u64) -> Result<Progress, Fault> {
         let (start, ended) = (self.machine.executed(), self.machine.ended);
         let mut now = start;
         while self.progress() == Progress::Running {

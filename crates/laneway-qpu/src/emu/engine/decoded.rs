@@ -28,7 +28,27 @@ pub(super) struct Start {
 pub(super) struct Entry {
     pub op: Op,
     pc: u32,
-    /// How often it has been interpreted where translated code could have started.
+    /// For a QPU that has nothing pending, and for one that has.
+    ways: [Way; 2],
+}
+
+impl Entry {
+    /// The way in for a QPU that has `due` pending. The first that asks claims it.
+    #[inline(always)]
+    pub fn way(&mut self, due: u32) -> Option<&mut Way> {
+        let way = &mut self.ways[usize::from(due != 0)];
+        if way.heat == 0 {
+            way.due = due;
+        }
+        (way.due == due).then_some(way)
+    }
+}
+
+/// A way into translated code.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Way {
+    due: u32,
+    /// How often the instruction has been interpreted where this way could have been taken.
     pub heat: u32,
     pub start: Option<Start>,
 }
@@ -81,8 +101,7 @@ impl Decoded {
         self.entries.push(Entry {
             op,
             pc,
-            heat: 0,
-            start: None,
+            ways: Default::default(),
         });
         self.by_address.insert(pc, index);
         self.words.push((pc, word));

@@ -1,11 +1,13 @@
 //! The interpreter of decoded instructions, which hands what runs often to translated code.
 
-use super::decoded::{Decoded, Entry, Start};
+use super::decoded::{Decoded, Entry, Start, Way};
 use super::native::{Exit, Native};
 use super::simd::Detected;
 use super::threads::Threads;
 use super::{Engine, Mode, Settings, Turn, TurnEnd, World};
 use crate::emu::interpreter::Core;
+use crate::emu::machine::dma::Direction;
+use crate::emu::machine::op::{Op, Target};
 use crate::emu::machine::qpu::Qpu;
 use crate::emu::machine::reg;
 use crate::emu::machine::trail::Trail;
@@ -76,7 +78,7 @@ impl Fast {
         for (qpu, turn) in world.machine.qpus.iter_mut().zip(turns) {
             if let Some(turn) = turn
                 && let Ok(entry) = self.decoded.fetch(memory, qpu.pc)
-                && let Some(start) = entry.start.filter(|_| is_settled(qpu, entry))
+                && let Some(start) = way_in(qpu, entry).and_then(|way| way.start)
             {
                 (qpu.waiting, qpu.just_written) = (None, [reg::NONE; 2]);
                 jobs.push((qpu, start, turn.end, Exit::Interpret));
@@ -117,9 +119,9 @@ impl Fast {
             if translates
                 && !must_interpret
                 && !core.monitor.is_watching()
-                && is_settled(core.qpu, entry)
+                && let Some(way) = way_in(core.qpu, entry)
             {
-                if let Some(start) = entry.start {
+                if let Some(start) = way.start {
                     let exit = match turn.mode {
                         Mode::Timed => self.run_timed(start, core, turn),
                         _ => self.run_native(start, core, turn),
@@ -130,13 +132,16 @@ impl Fast {
                     }
                     continue;
                 }
-                entry.heat = entry.heat.saturating_add(1);
-                if entry.heat == HOT {
+                way.heat = way.heat.saturating_add(1);
+                if way.heat == HOT {
                     self.translate(core)?;
                     continue;
                 }
             }
             must_interpret = false;
+            if core.shared.deferred.is_any() && sees_deferred(&entry.op) {
+                return Ok(TurnEnd::Interrupted);
+            }
             let flow = core.step::<Host>(&entry.op)?;
             if shared && !core.shared.last_store.is_empty() {
                 let stored = std::mem::take(&mut core.shared.last_store);
@@ -155,7 +160,9 @@ impl Fast {
         let Some(native) = &mut self.native else {
             return Exit::Interpret;
         };
-        native.link(core.qpu.pc, start);
+        if core.qpu.due == 0 {
+            native.link(core.qpu.pc, start);
+        }
         core.qpu.just_written = [reg::NONE; 2];
         let shared = (turn.mode == Mode::Shared).then_some(&mut *core.shared);
         let memory = (&*core.memory, &self.decoded);
@@ -189,16 +196,23 @@ impl Fast {
             }
         }
         if let Some(native) = &mut self.native {
-            let start = native.translate(&mut self.decoded, memory, pc);
-            self.decoded.fetch(memory, pc)?.start = start;
+            let start = native.translate(&mut self.decoded, memory, pc, core.qpu.due);
+            if let Some(way) = self.decoded.fetch(memory, pc)?.way(core.qpu.due) {
+                way.start = start;
+            }
         }
         Ok(())
     }
 }
 
-/// Whether nothing that earlier instructions began can still affect the one in `entry`.
-/// Translated code starts only from such a state.
+/// The way into translated code at `entry`, if `qpu` is in a state from which that can start.
 #[inline(always)]
-fn is_settled(qpu: &Qpu, entry: &Entry) -> bool {
-    qpu.due == 0 && !qpu.is_in_graphics() && qpu.read_too_soon(&entry.op).is_none()
+fn way_in<'a>(qpu: &Qpu, entry: &'a mut Entry) -> Option<&'a mut Way> {
+    let is_settled = !qpu.is_in_graphics() && qpu.read_too_soon(&entry.op).is_none();
+    entry.way(qpu.due).filter(|_| is_settled)
+}
+
+/// Whether `op`, if it is interpreted, could tell that a lookup has been deferred.
+fn sees_deferred(op: &Op) -> bool {
+    op.loads_tmu().is_some() || op.targets().contains(&Target::Dma(Direction::Store))
 }

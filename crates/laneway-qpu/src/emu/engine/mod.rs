@@ -67,6 +67,8 @@ pub(super) enum TurnEnd {
     /// The QPU must wait, or a private turn has met a shared instruction.
     Paused,
     Ended,
+    /// The turn goes on once all deferred lookups are complete.
+    Interrupted,
 }
 
 impl Turn {
@@ -200,9 +202,15 @@ impl Executor {
     }
 
     fn run(&mut self, world: &mut World<'_>, qpu: usize, turn: Turn) -> Result<TurnEnd, Halt> {
-        world.run(qpu, |core| match &mut self.0 {
-            Some(fast) => fast.run(core, turn),
-            None => reference::run(core, turn),
-        })
+        loop {
+            let end = world.run(qpu, |core| match &mut self.0 {
+                Some(fast) => fast.run(core, turn),
+                None => reference::run(core, turn),
+            })?;
+            if end != TurnEnd::Interrupted {
+                return Ok(end);
+            }
+            world.machine.complete_lookups(world.memory);
+        }
     }
 }

@@ -26,7 +26,7 @@ impl Native {
         match *self {}
     }
 
-    pub fn translate(&mut self, _: &mut Decoded, _: &Memory, _: u32) -> Option<Start> {
+    pub fn translate(&mut self, _: &mut Decoded, _: &Memory, _: u32, _: u32) -> Option<Start> {
         match *self {}
     }
 

@@ -9,3 +9,16 @@ pub const SWITCH: u32 = 8;
 pub const fn after(instructions: u32, event: u32) -> u32 {
     event << (8 * instructions)
 }
+
+/// `events`, after any number of instructions.
+#[cfg(all(target_arch = "x86_64", target_pointer_width = "64"))]
+pub const fn always(events: u32) -> u32 {
+    events * 0x0101_0101
+}
+
+/// How many instructions run after the current one before `event`, if `due` has it.
+#[cfg(all(target_arch = "x86_64", target_pointer_width = "64"))]
+pub fn first(due: u32, event: u32) -> Option<usize> {
+    let bits = due & always(event);
+    (bits != 0).then_some(bits.trailing_zeros() as usize / 8)
+}

@@ -16,10 +16,12 @@ pub(crate) mod vpm;
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::memory::Memory;
 use super::raster::tile::TileBuffer;
 pub(crate) use super::report::NOBODY;
 use super::{QPUS, Wait};
 pub(crate) use event::{Event, Lock};
+use fifo::Deferred;
 use qpu::Qpu;
 use vpm::Vpm;
 
@@ -30,6 +32,7 @@ pub(crate) const SEMAPHORE_MAX: u8 = 15;
 #[repr(C)]
 pub(crate) struct Shared {
     pub vpm: Vpm,
+    pub deferred: Deferred,
     pub semaphores: [u8; 16],
     pub mutex_holder: u8,
     /// A bit for each QPU that has interrupted the host.
@@ -129,6 +132,7 @@ impl Machine {
             qpus: (0..QPUS as u8).map(Qpu::new).collect(),
             shared: Box::new(Shared {
                 vpm: Vpm::new(),
+                deferred: Deferred::NONE,
                 semaphores: [0; 16],
                 mutex_holder: NOBODY,
                 interrupts: 0,
@@ -193,6 +197,15 @@ impl Machine {
         });
         self.ended += 1;
         self.start_next(number, watcher);
+    }
+
+    /// Reads what all [`Deferred`] lookups ask for.
+    pub fn complete_lookups(&mut self, memory: &Memory) {
+        if self.shared.deferred.is_any() {
+            self.shared.deferred = Deferred::NONE;
+            let fifos = self.qpus.iter_mut().flat_map(|qpu| &mut qpu.lookups);
+            fifos.for_each(|fifo| fifo.complete(memory));
+        }
     }
 
     /// Stops every program and frees the mutex and the semaphores.

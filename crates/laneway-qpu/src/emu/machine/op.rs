@@ -249,6 +249,16 @@ impl Op {
         [self.writes[ADD].target, self.writes[MUL].target]
     }
 
+    /// Whether it gives one of the three latches a new value.
+    #[cfg(all(target_arch = "x86_64", target_pointer_width = "64"))]
+    pub fn fills(&self, latch: u8) -> bool {
+        match self.instruction {
+            Instruction::Alu(alu) if latch == reg::PRODUCT => alu.mul_op != MulOp::Nop,
+            Instruction::Alu(_) => self.sources[usize::from(latch - reg::PORT_A)] != Source::None,
+            _ => false,
+        }
+    }
+
     /// The TMU whose oldest result it moves to r4.
     #[inline(always)]
     pub fn loads_tmu(&self) -> Option<u8> {

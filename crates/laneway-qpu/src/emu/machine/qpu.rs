@@ -69,7 +69,7 @@ impl Qpu {
     /// Registers and flags keep what the last program left, as on the hardware.
     pub fn start(&mut self, code: u32, uniforms: u32) {
         for fifo in self.lookups.iter_mut().chain([&mut self.sfu]) {
-            fifo.popped = fifo.pushed;
+            fifo.clear();
         }
         self.just_written = [reg::NONE; 2];
         (self.pc, self.uniform_address) = (code & !7, uniforms & !3);

@@ -1,10 +1,11 @@
 //! Choosing the instructions of a block.
 
 use crate::emu::engine::decoded::Decoded;
-use crate::emu::machine::dma::Direction;
+
 use crate::emu::machine::op::{MUL, Op, Source, Target, Write};
-use crate::emu::machine::reg;
+use crate::emu::machine::{due, reg};
 use crate::emu::math::pack::Kind;
+use crate::emu::math::sfu::Function;
 use crate::emu::memory::Memory;
 use crate::isa::{
     AddOp, Alu, BRANCH_DELAY, Branch, Cond, File, INSTRUCTION_BYTES, Instruction, MulOp, Pack,
@@ -17,6 +18,8 @@ const MIN_BODY: usize = 2;
 
 pub(super) struct Block {
     pub pc: u32,
+    /// What earlier instructions have left pending when it starts.
+    pub due: u32,
     pub body: Vec<Op>,
     pub end: End,
 }
@@ -28,6 +31,8 @@ pub(super) enum End {
     Continue,
     /// A branch, and as many of its delay slots as could be translated.
     Branch(Op, Branch, Vec<Op>),
+    /// The body is the last delay slots of a branch that was taken before the block.
+    Landing,
 }
 
 pub(super) fn nth(pc: u32, n: usize) -> u32 {
@@ -35,7 +40,7 @@ pub(super) fn nth(pc: u32, n: usize) -> u32 {
 }
 
 impl Block {
-    pub fn at(decoded: &mut Decoded, memory: &Memory, pc: u32) -> Option<Self> {
+    pub fn at(decoded: &mut Decoded, memory: &Memory, pc: u32, due: u32) -> Option<Self> {
         // `next` is unknown after a branch through a register, which is checked when it runs.
         let mut take = |pc: u32, next: Option<u32>| {
             let op = Some(decoded.fetch(memory, pc).ok()?.op).filter(is_translatable)?;
@@ -50,6 +55,17 @@ impl Block {
             }
             Some(op)
         };
+        if due & due::always(due::END | due::SWITCH) != 0 {
+            return None;
+        }
+        if let Some(last) = due::first(due, due::BRANCH) {
+            let slots = (0..=last).map(|slot| {
+                take(nth(pc, slot), (slot < last).then(|| nth(pc, slot + 1)))
+                    .filter(|op| !matches!(op.instruction, Instruction::Branch(_)))
+            });
+            let (body, end) = (slots.collect::<Option<_>>()?, End::Landing);
+            return Some(Self { pc, due, body, end });
+        }
         let mut body = Vec::new();
         let end = loop {
             let at = nth(pc, body.len());
@@ -74,7 +90,7 @@ impl Block {
             break End::Branch(op, branch, slots.collect());
         };
         let pays = body.len() >= MIN_BODY || matches!(end, End::Branch(..));
-        pays.then_some(Self { pc, body, end })
+        pays.then_some(Self { pc, due, body, end })
     }
 
     /// The file register that each port reads in the first instruction.
@@ -138,8 +154,9 @@ fn can_write(op: &Op, write: &Write) -> bool {
         (Target::Register(_), Some((mode, kind))) => can_pack(op, mode, kind),
         (Target::None | Target::Register(_) | Target::Vpm, None) => true,
         (Target::Lookup(_) | Target::Mutex, None) => true,
+        (Target::Sfu(Function::Reciprocal | Function::ReciprocalSqrt), None) => true,
         (Target::R5Quads | Target::R5All | Target::UniformAddress, None)
-        | (Target::Setup(_) | Target::Dma(Direction::Store), None) => write.cond == Cond::Always,
+        | (Target::Setup(_) | Target::Dma(_), None) => write.cond == Cond::Always,
         _ => false,
     }
 }

@@ -5,6 +5,7 @@ use std::mem::offset_of;
 use super::Exit;
 use super::block::{Block, End, files_written, fixed_target, nth};
 use super::frame::{CODE, EXITS, FUEL, Home, LINKS, Link, SUM, Stubs, T0, in_qpu};
+use super::segment;
 use super::x86::{Arith, Assembler, Cc, Compare, Constants, Label, Lanes, Mem, RAX, RCX};
 use crate::emu::machine::dma::Direction;
 use crate::emu::machine::due;
@@ -13,6 +14,9 @@ use crate::emu::machine::qpu::Qpu;
 use crate::emu::machine::reg;
 use crate::emu::math::Flags;
 use crate::isa::{BRANCH_DELAY, Branch, Cond, INSTRUCTION_BYTES};
+
+/// Instructions that run between a write to the SFU and the first that sees its result.
+const SFU_DELAY: u32 = 2;
 
 const PC: Mem = in_qpu(offset_of!(Qpu, pc));
 const DUE: Mem = in_qpu(offset_of!(Qpu, due));
@@ -36,6 +40,19 @@ pub(super) struct Translator<'a> {
     point: Point,
     /// The ways out that still need their code, each to the interpreter at some point.
     leaves: Vec<(Label, Point)>,
+    retries: Vec<Retry>,
+    /// Whether an earlier instruction has found that the turn is not private.
+    pub is_shared: bool,
+}
+
+/// The instructions of a segment, to be translated one by one for when it gives up.
+struct Retry {
+    label: Label,
+    point: Point,
+    /// They, and those that surely follow.
+    ops: Vec<Op>,
+    length: usize,
+    rejoin: Label,
 }
 
 impl<'a> Translator<'a> {
@@ -52,20 +69,39 @@ impl<'a> Translator<'a> {
                 due: 0,
             },
             leaves: Vec::new(),
+            retries: Vec::new(),
+            is_shared: false,
         }
     }
 
     pub fn block(mut self, block: &Block) -> Vec<u8> {
         let top = self.x.label_at(self.x.here());
-        self.point.pc = block.pc;
+        (self.point.pc, self.point.due) = (block.pc, block.due);
+        if block.due != 0 {
+            self.x.set(DUE, 0);
+        }
+        if let (End::Landing, Some(last)) = (&block.end, block.body.last()) {
+            self.leave_if_target_reads(last);
+        }
         self.run(&block.body);
         match &block.end {
+            End::Landing => self.land(None, None),
             End::Interpret => self.leave_now(),
-            End::Continue => self.go_on(self.point),
+            End::Continue => self.go_on(),
             End::Branch(op, branch, slots) => {
-                let own_target = fixed_target(branch, self.point.pc) == Some(block.pc);
+                let own_target =
+                    fixed_target(branch, self.point.pc) == Some(block.pc) && block.due == 0;
                 self.branch(op, branch, slots, own_target.then_some(top));
             }
+        }
+        for retry in std::mem::take(&mut self.retries) {
+            self.x.bind(retry.label);
+            (self.point, self.masks) = (retry.point, 0);
+            for i in 0..retry.length {
+                self.instruction(&retry.ops[i], &retry.ops[i + 1..]);
+                self.count_instructions(1);
+            }
+            self.x.jump(retry.rejoin);
         }
         for (label, point) in std::mem::take(&mut self.leaves) {
             self.x.bind(label);
@@ -107,16 +143,8 @@ impl<'a> Translator<'a> {
 
     /// The comparison that holds in the lanes that meet `cond`.
     pub fn comparison(&mut self, cond: Cond) -> (Lanes, Compare, Lanes) {
-        let (flag, how) = match cond {
-            Cond::ZeroSet => (Home::FlagValue, Compare::Equal),
-            Cond::ZeroClear => (Home::FlagValue, Compare::NotEqual),
-            Cond::NegativeSet => (Home::FlagValue, Compare::Less),
-            Cond::NegativeClear => (Home::FlagValue, Compare::NotLess),
-            Cond::CarrySet => (Home::FlagCarry, Compare::Less),
-            Cond::CarryClear => (Home::FlagCarry, Compare::NotLess),
-            Cond::Never | Cond::Always => unreachable!("these test no flag"),
-        };
-        (self.home(flag), how, self.x.splat(0))
+        let flag = Home::flag_of(cond).expect("the condition tests a flag");
+        (self.home(flag), Home::test_of(cond), self.x.splat(0))
     }
 
     fn stub(&self, exit: Exit) -> Label {
@@ -124,24 +152,64 @@ impl<'a> Translator<'a> {
         self.stubs[index.expect("every exit has a stub")]
     }
 
-    fn run(&mut self, ops: &[Op]) {
-        for (i, op) in ops.iter().enumerate() {
+    fn run(&mut self, mut ops: &[Op]) {
+        while let Some(op) = ops.first() {
             // A store may change the code after it.
             let stores = |op: &Op| op.targets().contains(&Target::Dma(Direction::Store));
-            let sure = ops[i..]
-                .iter()
-                .position(stores)
-                .map_or(ops.len(), |n| i + n + 1);
-            self.instruction(op, &ops[i + 1..sure]);
-            self.advance();
+            let sure = &ops[..ops.iter().position(stores).map_or(ops.len(), |n| n + 1)];
+            let length = self.segment(sure).unwrap_or_else(|| {
+                self.instruction(op, &sure[1..]);
+                if op
+                    .targets()
+                    .iter()
+                    .any(|target| matches!(target, Target::Sfu(_)))
+                {
+                    self.point.due |= due::after(SFU_DELAY, due::SFU);
+                }
+                1
+            });
+            self.count_instructions(length - 1);
+            self.retire();
+            ops = &ops[length..];
         }
     }
 
-    fn advance(&mut self) {
+    /// Translates the first of `ops` as a whole if it can, and says how many.
+    fn segment(&mut self, ops: &[Op]) -> Option<usize> {
+        if !self.x.wide {
+            return None;
+        }
+        let limit = due::first(self.point.due, due::SFU).map_or(ops.len(), |after| after + 1);
+        let (plan, length) = segment::plan(ops, limit)?;
+        let label = self.x.label();
+        plan.emit(&mut self.x, label);
+        self.masks = 0;
+        if plan.may_give_up() {
+            let rejoin = self.x.label_at(self.x.here());
+            self.retries.push(Retry {
+                label,
+                point: self.point,
+                ops: ops.to_vec(),
+                length,
+                rejoin,
+            });
+        }
+        Some(length)
+    }
+
+    /// Ends the current instruction.
+    fn retire(&mut self) {
+        if self.point.due & due::SFU != 0 {
+            self.deliver_sfu_result();
+        }
+        self.count_instructions(1);
+    }
+
+    fn count_instructions(&mut self, count: usize) {
         self.point = Point {
-            pc: nth(self.point.pc, 1),
-            done: self.point.done + 1,
-            due: self.point.due >> 8,
+            pc: nth(self.point.pc, count),
+            done: self.point.done + count,
+            due: self.point.due.unbounded_shr(8 * count as u32),
         };
     }
 
@@ -165,12 +233,9 @@ impl<'a> Translator<'a> {
         let link = self.x.splat(Branch::link(pc));
         self.x.load(SUM, link);
         self.write_both(op);
-        self.point.due = due::after(BRANCH_DELAY, due::BRANCH);
-        self.advance();
-        let after_branch = Point {
-            due: 0,
-            ..self.point
-        };
+        let at_branch = self.point;
+        self.point.due |= due::after(BRANCH_DELAY, due::BRANCH);
+        self.retire();
         self.run(slots);
 
         if whole {
@@ -180,7 +245,9 @@ impl<'a> Translator<'a> {
         }
         if let Some(untaken) = untaken {
             self.x.bind(untaken);
-            self.go_on(after_branch);
+            self.point = at_branch;
+            self.retire();
+            self.go_on();
         }
     }
 
@@ -236,22 +303,32 @@ impl<'a> Translator<'a> {
             None => self.x.mov(RAX, BRANCH_TARGET),
         }
         self.x.store(PC, RAX);
+        if self.point.due != 0 {
+            self.x.set(DUE, self.point.due);
+        }
         self.x.imm64(Arith::Sub, FUEL, self.point.done as u32);
         if self.leaves_trail {
             self.note_jump();
         }
         self.x.jump_if(Cc::LessOrEqual, self.stub(Exit::Spent));
         match top {
+            // The table has only blocks that start with nothing pending.
+            _ if self.point.due != 0 => self.x.jump(self.stub(Exit::Unlinked)),
             Some(top) => self.x.jump(top),
             None => self.jump_to_block(),
         }
     }
 
-    /// Carries on at `point`, in another block.
-    fn go_on(&mut self, point: Point) {
+    /// Carries on in another block.
+    fn go_on(&mut self) {
+        let point = self.point;
         self.x.set(RAX, point.pc);
         self.x.store(PC, RAX);
         self.x.imm64(Arith::Sub, FUEL, point.done as u32);
+        if point.due != 0 {
+            self.x.set(DUE, point.due);
+            return self.x.jump(self.stub(Exit::Unlinked));
+        }
         self.jump_to_block();
     }
 

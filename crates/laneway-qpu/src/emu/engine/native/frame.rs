@@ -2,14 +2,17 @@
 
 use std::mem::{MaybeUninit, offset_of};
 
-use super::x86::{Arith, Assembler, CONSTANTS, Constants, Gpr, Lanes, Mem, RAX, RCX, Shift, VReg};
+use super::x86::{
+    Arith, Assembler, CONSTANTS, Compare, Constants, Gpr, Lanes, Mem, RAX, RCX, RDX, Shift, VReg,
+};
 use super::{Exit, Start};
 use crate::emu::machine::Shared;
+use crate::emu::machine::fifo::Fifo;
 use crate::emu::machine::qpu::Qpu;
 use crate::emu::machine::reg;
 use crate::emu::math::Vector;
 use crate::emu::memory::{Extent, PAGE, PHYSICAL};
-use crate::isa::INSTRUCTION_BYTES;
+use crate::isa::{Cond, INSTRUCTION_BYTES};
 
 /// What the entry stub is given.
 #[repr(C)]
@@ -29,6 +32,8 @@ pub(super) struct Frame<'a> {
     pub decoded: Extent,
     /// The caller's floating-point mode, and ours.
     pub mxcsr: [u32; 2],
+    /// Where the last stream of uniforms began.
+    pub last_stream: u32,
 }
 
 /// A place in the table by which blocks find each other.
@@ -97,6 +102,8 @@ pub(super) const fn in_qpu(offset: usize) -> Mem {
 
 pub(super) const DECODED: Mem = Mem::at(FRAME, offset_of!(Frame, decoded));
 
+pub(super) const LAST_STREAM: Mem = Mem::at(FRAME, offset_of!(Frame, last_stream));
+
 /// Memory for a vector on its way to or from the general registers.
 pub(super) const SPILL: Mem = scratch(3);
 
@@ -133,6 +140,25 @@ impl Home {
         Self::FlagCarry,
     ];
     const PASSING: [Self; 3] = [Self::Port(0), Self::Port(1), Self::NewCarry];
+
+    /// The flag word that `cond` reads, if any.
+    pub fn flag_of(cond: Cond) -> Option<Self> {
+        match cond {
+            Cond::Never | Cond::Always => None,
+            Cond::CarrySet | Cond::CarryClear => Some(Self::FlagCarry),
+            _ => Some(Self::FlagValue),
+        }
+    }
+
+    /// How that word compares with zero where `cond` holds.
+    pub fn test_of(cond: Cond) -> Compare {
+        match cond {
+            Cond::ZeroSet => Compare::Equal,
+            Cond::ZeroClear => Compare::NotEqual,
+            Cond::NegativeSet | Cond::CarrySet => Compare::Less,
+            _ => Compare::NotLess,
+        }
+    }
 
     pub fn lanes(self, wide: bool) -> Lanes {
         let registers = T1.0 + 1..if wide { 16 } else { 8 };
@@ -225,4 +251,36 @@ pub(super) fn entry_and_exits(wide: bool, constants: &mut Constants) -> (Vec<u8>
     CALLEE_SAVED.into_iter().rev().for_each(|reg| x.pop(reg));
     x.ret();
     (x.finish(), stubs)
+}
+
+/// One of a QPU's FIFOs, by its offset.
+#[derive(Clone, Copy)]
+pub(super) struct Queue(usize);
+
+impl Queue {
+    pub const SFU: Self = Self(offset_of!(Qpu, sfu));
+
+    pub fn lookups(tmu: u8) -> Self {
+        Self(offset_of!(Qpu, lookups) + usize::from(tmu) * size_of::<Fifo>())
+    }
+
+    pub fn pushed(self) -> Mem {
+        in_qpu(self.0 + offset_of!(Fifo, pushed))
+    }
+
+    pub fn popped(self) -> Mem {
+        in_qpu(self.0 + offset_of!(Fifo, popped))
+    }
+
+    /// The slot that one of its counters points at, and that slot's mark, by way of RDX.
+    pub fn slot(self, x: &mut Assembler<'_>, counter: Mem) -> (Mem, Mem) {
+        x.mov(RDX, counter);
+        x.imm(Arith::And, RDX, Fifo::DEPTH - 1);
+        x.shift(Shift::Left, RDX, size_of::<u64>().ilog2());
+        let slot = in_qpu(self.0 + offset_of!(Fifo, slots)).indexed(RDX, 3);
+        (
+            slot,
+            in_qpu(self.0 + offset_of!(Fifo, deferred)).indexed(RDX, 0),
+        )
+    }
 }

@@ -48,6 +48,15 @@ impl Translator<'_> {
         if let Some(tmu) = op.loads_tmu() {
             self.leave_unless_result(tmu);
         }
+        let wanted = op.writes[ADD].target != Target::None || op.flags == Some(ADD as u8);
+        if !wanted
+            && !op.uses_mul_result()
+            && alu.mul_op == MulOp::Nop
+            && op.sources == [Source::Vpm, Source::None]
+        {
+            self.skim_vpm();
+            return self.consume(op);
+        }
         let mut ports = [None; 2];
         for port in 0..2 {
             ports[port] = match op.sources[port] {
@@ -59,10 +68,9 @@ impl Translator<'_> {
         }
         // A latch matters only if nothing fills it again before the interpreter could look.
         for (port, value) in ports.into_iter().enumerate() {
-            let refills = |op: &Op| op.sources[port] != Source::None;
-            if let Some(value) = value.filter(|_| !later.iter().any(refills)) {
-                let latch = Home::Register(reg::PORT_A + port as u8).memory();
-                self.x.copy(latch, value, T0);
+            let latch = reg::PORT_A + port as u8;
+            if let Some(value) = value.filter(|_| !later.iter().any(|op| op.fills(latch))) {
+                self.x.copy(Home::Register(latch).memory(), value, T0);
             }
         }
         if let (Some((_, mode, _)), Some(packed)) = (op.unpack, ports[0]) {
@@ -77,8 +85,8 @@ impl Translator<'_> {
             })
         });
 
-        let wanted = op.writes[ADD].target != Target::None || op.flags == Some(ADD as u8);
-        let is_last_product = alu.mul_op != MulOp::Nop && !later.iter().any(multiplies);
+        let multiplies = |op: &Op| op.fills(reg::PRODUCT);
+        let is_last_product = multiplies(op) && !later.iter().any(multiplies);
         let add_op = if wanted { alu.add_op } else { AddOp::Nop };
         let carry = self.add(add_op, a, b, op.flags == Some(ADD as u8));
         self.mul(alu.mul_op, c, d);
@@ -276,8 +284,4 @@ fn feeds_only_floats(op: &Op, unit: usize, later: &[Op]) -> bool {
         }
     }
     false
-}
-
-fn multiplies(op: &Op) -> bool {
-    matches!(op.instruction, Instruction::Alu(alu) if alu.mul_op != MulOp::Nop)
 }

@@ -1,22 +1,20 @@
-//! The common cases of uniforms, lookups, the VPM and locks. The rest leave.
+//! The common cases of uniforms, the VPM and locks. The rest leave.
 
 use std::mem::offset_of;
 
 use super::control::Translator;
 use super::frame::{
-    Home, MEMORY, PAGES, SHARED, SPILL, T0, T1, UNIFORM, UNIFORM_BASE, UNIFORM_END, in_qpu,
+    Home, LAST_STREAM, SHARED, SPILL, T0, T1, UNIFORM, UNIFORM_BASE, UNIFORM_END, in_qpu,
     open_uniforms,
 };
-use super::x86::{Arith, Cc, Compare, Gpr, Label, Lanes, Mem, RAX, RCX, RDX, Shift, VReg, op};
+use super::x86::{Arith, Cc, Gpr, Label, Lanes, Mem, RAX, RCX, Shift, VReg};
 use crate::emu::machine::dma::Direction;
-use crate::emu::machine::fifo::Fifo;
 use crate::emu::machine::op::{Op, Source, Target};
 use crate::emu::machine::qpu::Qpu;
 use crate::emu::machine::reg;
 use crate::emu::machine::vpm::{ROW_BYTES, ROWS};
 use crate::emu::machine::{NOBODY, SEMAPHORE_MAX, Shared};
 use crate::emu::math::Vector;
-use crate::emu::memory::{PAGE, PHYSICAL};
 use crate::isa::{File, LANES, Semaphore};
 
 const QPU_NUMBER: Mem = in_qpu(offset_of!(Qpu, number));
@@ -25,14 +23,12 @@ const READS_LEFT: Mem = in_qpu(offset_of!(Qpu, vpm.reads_left));
 const WRITE_SETUP: Mem = in_qpu(offset_of!(Qpu, vpm.write));
 const MUTEX: Mem = Mem::at(SHARED, offset_of!(Shared, mutex_holder));
 
+const STREAMS_AHEAD: u32 = 8;
+
 /// Fields of a VPM setup word.
 const SIZE: u32 = 3 << 8;
 const SIZE_WORD: u32 = 2 << 8;
 const HORIZONTAL: u32 = 1 << 11;
-
-fn fifo(tmu: u8, field: usize) -> Mem {
-    in_qpu(offset_of!(Qpu, lookups) + usize::from(tmu) * size_of::<Fifo>() + field)
-}
 
 fn semaphore_count(semaphore: Semaphore) -> Mem {
     Mem::at(SHARED, offset_of!(Shared, semaphores)).plus(semaphore.number.into())
@@ -40,8 +36,10 @@ fn semaphore_count(semaphore: Semaphore) -> Mem {
 
 impl Translator<'_> {
     pub fn leave_if_private(&mut self) {
-        self.x.imm64(Arith::Cmp, SHARED, 0);
-        self.leave_if(Cc::Equal);
+        if !std::mem::replace(&mut self.is_shared, true) {
+            self.x.imm64(Arith::Cmp, SHARED, 0);
+            self.leave_if(Cc::Equal);
+        }
     }
 
     pub fn leave_unless_can_count(&mut self, semaphore: Semaphore) {
@@ -53,12 +51,6 @@ impl Translator<'_> {
     pub fn count(&mut self, semaphore: Semaphore) {
         let change = if semaphore.acquire { u8::MAX } else { 1 };
         (self.x).imm_byte(Arith::Add, semaphore_count(semaphore), change);
-    }
-
-    pub fn leave_unless_result(&mut self, tmu: u8) {
-        self.x.mov(RAX, fifo(tmu, offset_of!(Fifo, pushed)));
-        (self.x).arith(Arith::Cmp, RAX, fifo(tmu, offset_of!(Fifo, popped)));
-        self.leave_if(Cc::Equal);
     }
 
     /// What a port reads, with the effects of reading it put off until [`consume`](Self::consume).
@@ -111,10 +103,7 @@ impl Translator<'_> {
             self.x.store_byte(MUTEX, RAX);
         }
         if let Some(tmu) = instruction.loads_tmu() {
-            let popped = fifo(tmu, offset_of!(Fifo, popped));
-            let slot = self.fifo_slot(tmu, popped);
-            self.x.copy(self.home(Home::Register(reg::R4)), slot, T0);
-            self.x.imm(Arith::Add, popped, 1);
+            self.load_result(tmu);
         }
     }
 
@@ -124,72 +113,31 @@ impl Translator<'_> {
             Target::Vpm => self.write_vpm(value),
             Target::Setup(file) => self.set_up(file, value),
             Target::Mutex => self.x.imm_byte(Arith::Or, MUTEX, NOBODY),
-            Target::UniformAddress => {
-                self.x.first_lane(UNIFORM, value);
-                open_uniforms(&mut self.x);
-                // Programs hop between streams in ways that the host cannot foresee.
-                for line in 0..4 {
-                    (self.x).prefetch(Mem::at(UNIFORM_BASE, 64 * line).indexed(UNIFORM, 0));
-                }
-            }
+            Target::UniformAddress => self.restart_uniforms(value),
             Target::Dma(Direction::Store) => self.dma_store(value),
+            Target::Dma(Direction::Load) => self.dma_load(value),
+            Target::Sfu(function) => self.start_sfu(function, value),
             _ => unreachable!("left to the interpreter"),
         }
     }
 
-    /// The slot that a FIFO's counter points at, by way of RDX.
-    fn fifo_slot(&mut self, tmu: u8, counter: Mem) -> Mem {
-        self.x.mov(RDX, counter);
-        self.x.imm(Arith::And, RDX, Fifo::DEPTH - 1);
-        (self.x).shift(Shift::Left, RDX, size_of::<Vector>().ilog2());
-        fifo(tmu, offset_of!(Fifo, slots)).indexed(RDX, 0)
-    }
-
-    /// Leaves unless every lane is in the buffer that holds lane 0.
-    fn look_up(&mut self, tmu: u8, addresses: VReg) {
-        let pushed = fifo(tmu, offset_of!(Fifo, pushed));
-        let (leave, scattered, done) = (self.leave(), self.x.label(), self.x.label());
-        self.x.mov(RAX, pushed);
-        (self.x).arith(Arith::Sub, RAX, fifo(tmu, offset_of!(Fifo, popped)));
-        self.x.imm(Arith::Cmp, RAX, Fifo::DEPTH);
-        self.x.jump_if(Cc::AboveOrEqual, leave);
-        let slot = self.fifo_slot(tmu, pushed);
-
+    /// Programs hop between streams in ways that the host cannot foresee, mostly by equal steps.
+    fn restart_uniforms(&mut self, address: VReg) {
         let x = &mut self.x;
-        x.with(op::AND, T0, addresses, PHYSICAL & !3);
-        x.first_lane(RAX, T0);
-        x.mov(RCX, RAX);
-        x.shift(Shift::Right, RCX, PAGE.ilog2());
-        let start = Mem::at(PAGES, 0).indexed(RCX, 3);
-        let end = start.plus(4);
-
-        let consecutive = x.constant(Vector::LANE_NUMBERS.map(|lane| 4 * lane));
-        x.broadcast(T1, T0);
-        x.binary(op::ADD, T1, T1, consecutive);
-        x.jump_if_any((T1.into(), Compare::NotEqual, T0.into()), T1, scattered);
-        x.mov(RCX, end);
-        x.imm(Arith::Add, RAX, size_of::<Vector>() as u32);
-        x.arith(Arith::Cmp, RAX, RCX);
-        x.jump_if(Cc::Above, leave);
-        x.imm(Arith::Sub, RAX, size_of::<Vector>() as u32);
-        x.copy(slot, Mem::at(MEMORY, 0).indexed(RAX, 0), T1);
-        x.jump(done);
-
-        x.bind(scattered);
-        x.broadcast(T1, start);
-        x.jump_if_any((T1.into(), Compare::Greater, T0.into()), T1, leave);
-        x.broadcast(T1, end);
-        x.with(op::SUB, T1, T1, 3);
-        x.jump_if_any((T1.into(), Compare::NotGreater, T0.into()), T1, leave);
-        // Plain loads are as fast as a gather instruction, and on some processors far faster.
-        x.save(SPILL, T0);
-        for lane in 0..LANES {
-            x.mov(RAX, SPILL.plus(4 * lane));
-            x.mov(RAX, Mem::at(MEMORY, 0).indexed(RAX, 0));
-            x.store(slot.plus(4 * lane), RAX);
+        x.first_lane(UNIFORM, address);
+        open_uniforms(x);
+        x.mov(RAX, UNIFORM);
+        x.arith(Arith::Sub, RAX, LAST_STREAM);
+        x.store(LAST_STREAM, UNIFORM);
+        x.lea(
+            RAX,
+            Mem::at(UNIFORM, 0).indexed(RAX, STREAMS_AHEAD.ilog2() as u8),
+        );
+        for line in 0..4 {
+            let line = Mem::at(UNIFORM_BASE, 64 * line);
+            x.prefetch(line.indexed(UNIFORM, 0));
+            x.prefetch_far(line.indexed(RAX, 0));
         }
-        x.bind(done);
-        x.imm(Arith::Add, pushed, 1);
     }
 
     /// Leaves unless `setup` is for whole words. Gives where its row is; but for a column jumps to
@@ -214,22 +162,40 @@ impl Translator<'_> {
         Mem::at(SHARED, offset_of!(Shared, vpm.rows)).indexed(RAX, 0)
     }
 
-    fn peek_vpm(&mut self, to: VReg) {
+    fn leave_unless_can_read_vpm(&mut self) {
         self.x.imm(Arith::Cmp, READS_LEFT, 0);
         self.leave_if(Cc::Equal);
         (self.x).imm(Arith::Cmp, in_qpu(offset_of!(Qpu, vpm.queued_count)), 0);
         self.leave_if(Cc::NotEqual);
+    }
+
+    /// A read through port A that only waits. All that can be seen of it is the latch's last quad.
+    pub fn skim_vpm(&mut self) {
+        self.leave_unless_can_read_vpm();
+        let latch = Home::Register(reg::PORT_A).memory();
+        let (vertical, done) = (self.x.label(), self.x.label());
+        let row = self.row(READ_SETUP, vertical);
+        self.x.copy(latch, row, T0);
+        self.x.jump(done);
+        self.x.bind(vertical);
+        let column = self.column();
+        for lane in LANES - 4..LANES {
+            self.x.mov(RCX, column.plus(ROW_BYTES * lane));
+            self.x.store(latch.plus(4 * lane), RCX);
+        }
+        self.x.bind(done);
+    }
+
+    fn peek_vpm(&mut self, to: VReg) {
+        self.leave_unless_can_read_vpm();
         let (vertical, done) = (self.x.label(), self.x.label());
         let row = self.row(READ_SETUP, vertical);
         self.x.load(to, row);
         self.x.jump(done);
         self.x.bind(vertical);
         let column = self.column();
-        for lane in 0..LANES {
-            self.x.mov(RCX, column.plus(ROW_BYTES * lane));
-            self.x.store(SPILL.plus(4 * lane), RCX);
-        }
-        self.x.load(to, SPILL);
+        self.x
+            .gather(to, T1, |_, lane| column.plus(ROW_BYTES * lane));
         self.x.bind(done);
     }
 

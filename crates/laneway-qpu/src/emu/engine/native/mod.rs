@@ -13,10 +13,13 @@ mod alu;
 mod arena;
 mod block;
 mod control;
+mod dma;
 mod frame;
 mod instruction;
 mod io;
-mod store;
+mod lookup;
+mod segment;
+mod sfu;
 mod trail;
 mod x86;
 
@@ -78,9 +81,15 @@ impl Native {
         self.arena.is_nearly_full()
     }
 
-    /// Translates the block at `pc`, unless that would not pay.
-    pub fn translate(&mut self, decoded: &mut Decoded, memory: &Memory, pc: u32) -> Option<Start> {
-        let block = Block::at(decoded, memory, pc)?;
+    /// Translates the block at `pc` for a QPU that has `due` pending, unless that would not pay.
+    pub fn translate(
+        &mut self,
+        decoded: &mut Decoded,
+        memory: &Memory,
+        pc: u32,
+        due: u32,
+    ) -> Option<Start> {
+        let block = Block::at(decoded, memory, pc, due)?;
         let origin = self.arena.end();
         let mut translator = Translator::new(self.wide, origin, self.stubs, &mut self.constants);
         translator.leaves_trail = self.leaves_trail;
@@ -130,6 +139,7 @@ impl Native {
             fuel,
             decoded: decoded.hull(),
             mxcsr: [0; 2],
+            last_stream: 0,
         };
         // SAFETY: the arena is executable and starts with the entry stub, which has this signature
         // and restores the floating-point mode. `new` was given proof that the host has the

@@ -1,13 +1,14 @@
 //! An assembler for the few x86-64 instructions that translation needs.
 
+mod double;
 mod scalar;
 mod vector;
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use crate::emu::math::Vector;
 pub(super) use scalar::{Arith, Cc, Shift};
-pub(super) use vector::{Compare, Lanes, VReg, op};
+pub(super) use vector::{Compare, Lanes, Opcode, VReg, op};
 
 /// A general register, by its number in encodings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +78,7 @@ impl Rm {
             Self::Reg(number) => (0, number),
             Self::Mem(mem) => (mem.index.map_or(0, |(index, _)| index.0), mem.base.0),
         };
-        reg >> 3 << 2 | index >> 3 << 1 | base >> 3
+        (reg >> 3 & 1) << 2 | (index >> 3 | base >> 4) << 1 | base >> 3 & 1
     }
 }
 
@@ -85,7 +86,7 @@ impl Rm {
 #[derive(Debug, Default)]
 pub(super) struct Constants {
     values: Vec<Vector>,
-    places: HashMap<[u32; 16], usize>,
+    places: FxHashMap<[u32; 16], usize>,
 }
 
 impl Constants {
@@ -166,14 +167,16 @@ impl<'a> Assembler<'a> {
         self.code.extend(word.to_le_bytes());
     }
 
-    /// `short` allows a one-byte displacement, which AVX-512 would scale.
-    fn modrm(&mut self, reg: u8, rm: Rm, short: bool) {
+    /// A one-byte displacement counts in `unit` bytes.
+    fn modrm(&mut self, reg: u8, rm: Rm, unit: i32) {
         let reg = (reg & 7) << 3;
         let mem = match rm {
             Rm::Reg(number) => return self.code.push(0xc0 | reg | number & 7),
             Rm::Mem(mem) => mem,
         };
-        let short = i8::try_from(mem.disp).ok().filter(|&d| short || d == 0);
+        let short = i8::try_from(mem.disp / unit)
+            .ok()
+            .filter(|_| mem.disp % unit == 0);
         let mode = if short.is_some() { 0x40 } else { 0x80 };
         let base = mem.base.0 & 7;
         match mem.index {

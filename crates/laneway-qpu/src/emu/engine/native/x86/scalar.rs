@@ -20,6 +20,7 @@ pub enum Shift {
 /// When a jump is taken.
 #[derive(Clone, Copy)]
 pub enum Cc {
+    Below = 2,
     AboveOrEqual = 3,
     Equal = 4,
     NotEqual = 5,
@@ -35,7 +36,7 @@ impl Assembler<'_> {
             self.code.push(0x40 | rex);
         }
         self.code.extend(opcode);
-        self.modrm(reg, rm, true);
+        self.modrm(reg, rm, 1);
     }
 
     pub fn mov(&mut self, to: Gpr, from: impl Into<Rm>) {
@@ -89,6 +90,11 @@ impl Assembler<'_> {
         self.legacy(false, &[0x0f, 0x18], 1, address.into());
     }
 
+    /// The same, but only as far as the second cache, where it displaces nothing that is in use.
+    pub fn prefetch_far(&mut self, address: Mem) {
+        self.legacy(false, &[0x0f, 0x18], 2, address.into());
+    }
+
     /// Both must be among the first four registers.
     pub fn add_low_bytes(&mut self, to: Gpr, with: Gpr) {
         self.legacy(false, &[0x02], to.0, with.into());
@@ -125,6 +131,10 @@ impl Assembler<'_> {
     pub fn shift(&mut self, way: Shift, what: Gpr, by: u32) {
         self.legacy(false, &[0xc1], way as u8, what.into());
         self.code.push(by as u8);
+    }
+
+    pub fn shift_by_rcx(&mut self, way: Shift, what: Gpr) {
+        self.legacy(false, &[0xd3], way as u8, what.into());
     }
 
     pub fn push(&mut self, what: Gpr) {

@@ -3,7 +3,7 @@
 use super::{Assembler, Cc, Gpr, Label, Mem, Rm};
 use crate::emu::math::Vector;
 
-/// Host registers for 16 lanes: 0 to 15 with AVX-512, and 0 to 7 with AVX2.
+/// Host registers for 16 lanes: 0 to 31 with AVX-512, and 0 to 7 with AVX2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct VReg(pub u8);
 
@@ -26,9 +26,10 @@ impl From<Mem> for Lanes {
     }
 }
 
-/// An implied prefix (none, 66 or F3), an opcode map (0F, 0F38 or 0F3A) and an opcode.
-#[derive(Clone, Copy)]
-pub struct Opcode(u8, u8, u8);
+/// An implied prefix (none, 66 or F3), an opcode map (0F, 0F38 or 0F3A) and an opcode. The
+/// prefix has its top bit set for lanes of 64 bits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Opcode(pub(super) u8, pub(super) u8, pub(super) u8);
 
 /// Opcodes that are the same under both prefixes.
 pub mod op {
@@ -53,6 +54,8 @@ pub mod op {
     pub const SHR: Opcode = Opcode(1, 2, 0x45);
     pub const ASR: Opcode = Opcode(1, 2, 0x46);
     pub const SHL: Opcode = Opcode(1, 2, 0x47);
+    /// The first operand has the indices. Under AVX2 it stays inside each half.
+    pub const PERMUTE: Opcode = Opcode(1, 2, 0x36);
     pub const BYTE_ADD: Opcode = Opcode(1, 1, 0xdc);
     pub const BYTE_SUB: Opcode = Opcode(1, 1, 0xd8);
     pub const BYTE_MIN: Opcode = Opcode(1, 1, 0xda);
@@ -61,10 +64,15 @@ pub mod op {
     pub const HALF_MUL_HIGH: Opcode = Opcode(1, 1, 0xe4);
 }
 
-const LOAD: Opcode = Opcode(0, 1, 0x10);
+pub(super) const LOAD: Opcode = Opcode(0, 1, 0x10);
 const STORE: Opcode = Opcode(0, 1, 0x11);
 const BROADCAST: Opcode = Opcode(1, 2, 0x58);
-const PERMUTE: Opcode = Opcode(1, 2, 0x36);
+const PERMUTE_TWO: Opcode = Opcode(1, 2, 0x76);
+const LOAD_MASK: Opcode = Opcode(0, 1, 0x90);
+const ORDERED: u8 = 7;
+const LOAD_WORD: Opcode = Opcode(1, 1, 0x6e);
+const INSERT_WORD: Opcode = Opcode(1, 3, 0x22);
+pub(super) const INSERT_QUAD: Opcode = Opcode(1, 3, 0x18);
 const BLEND: Opcode = Opcode(1, 3, 0x4a);
 const FLOAT_COMPARE: Opcode = Opcode(0, 1, 0xc2);
 const EQUAL: Opcode = Opcode(1, 1, 0x76);
@@ -103,22 +111,31 @@ impl Compare {
 }
 
 impl Assembler<'_> {
-    fn vex(&mut self, Opcode(prefix, map, opcode): Opcode, long: bool, reg: u8, first: u8, rm: Rm) {
+    pub(super) fn vex(
+        &mut self,
+        Opcode(prefix, map, opcode): Opcode,
+        long: bool,
+        reg: u8,
+        first: u8,
+        rm: Rm,
+    ) {
         let second = !rm.extensions(reg) << 5 | map;
         let third = (!first & 15) << 3 | u8::from(long) << 2 | prefix;
         self.code.extend([0xc4, second, third, opcode]);
-        self.modrm(reg, rm, true);
+        self.modrm(reg, rm, 1);
     }
 
-    fn evex(&mut self, Opcode(prefix, map, opcode): Opcode, mask: u8, reg: u8, first: u8, rm: Rm) {
-        let second = !rm.extensions(reg) << 5 | 0x10 | map;
+    pub(super) fn evex(&mut self, op: Opcode, mask: u8, reg: u8, first: u8, rm: Rm) {
+        let Opcode(prefix, map, opcode) = op;
+        let second = !rm.extensions(reg) << 5 | !reg & 0x10 | map;
         let third = (!first & 15) << 3 | 4 | prefix;
-        self.code.extend([0x62, second, third, 0x48 | mask, opcode]);
-        self.modrm(reg, rm, false);
+        let fourth = 0x40 | (!first & 0x10) >> 1 | mask;
+        self.code.extend([0x62, second, third, fourth, opcode]);
+        self.modrm(reg, rm, if op == BROADCAST { 4 } else { 64 });
     }
 
     /// The whole of `lanes` with AVX-512, or one half with AVX2.
-    fn part(&self, lanes: impl Into<Lanes>, half: u8) -> Rm {
+    pub(super) fn part(&self, lanes: impl Into<Lanes>, half: u8) -> Rm {
         match lanes.into() {
             Lanes::Reg(VReg(number)) if self.wide => Rm::Reg(number),
             Lanes::Reg(VReg(number)) => Rm::Reg(2 * number + half),
@@ -214,7 +231,7 @@ impl Assembler<'_> {
 
     pub fn copy_word(&mut self, to: Mem, from: Mem, spare: VReg) {
         let number = if self.wide { spare.0 } else { 2 * spare.0 };
-        self.vex(Opcode(1, 1, 0x6e), false, number, 0, from.into());
+        self.vex(LOAD_WORD, false, number, 0, from.into());
         self.vex(Opcode(1, 1, 0x7e), false, number, 0, to.into());
     }
 
@@ -222,9 +239,9 @@ impl Assembler<'_> {
     /// their indices' low three bits. Spoils `indices` and `spare`.
     pub fn permute(&mut self, value: VReg, indices: VReg, spare: VReg) {
         if self.wide {
-            return self.binary(PERMUTE, value, indices, value);
+            return self.binary(op::PERMUTE, value, indices, value);
         }
-        self.binary(PERMUTE, spare, indices, value);
+        self.binary(op::PERMUTE, spare, indices, value);
         self.with(op::SHL, indices, indices, 28);
         for half in 0..2 {
             let high = self.part(spare, 1);
@@ -273,6 +290,66 @@ impl Assembler<'_> {
         };
         self.evex(op, 0, mask, a.0, self.part(b, 0));
         self.code.push(how as u8);
+    }
+
+    /// AVX-512 only: [`binary`](Self::binary) in the lanes of a mask register, or in all for 0.
+    pub fn masked(&mut self, op: Opcode, (to, mask): (VReg, u8), a: VReg, b: Lanes) {
+        self.evex(op, mask, to.0, a.0, self.part(b, 0));
+    }
+
+    /// AVX-512 only.
+    pub fn set_mask(&mut self, mask: u8, lanes: u16) {
+        let lanes = self.splat(lanes.into());
+        self.vex(LOAD_MASK, false, mask, 0, self.part(lanes, 0));
+    }
+
+    /// AVX-512 only: notes the lanes where neither is NaN, and with `also` none was before.
+    pub fn note_numbers(&mut self, a: VReg, b: Lanes, also: bool) {
+        let within = if also { SPARE_MASK } else { 0 };
+        self.evex(FLOAT_COMPARE, within, SPARE_MASK, a.0, self.part(b, 0));
+        self.code.push(ORDERED);
+    }
+
+    /// Jumps if [`note_numbers`](Self::note_numbers) has met a NaN.
+    pub fn jump_unless_all_numbers(&mut self, target: Label) {
+        self.vex(TEST_MASK, false, SPARE_MASK, 0, Rm::Reg(SPARE_MASK));
+        self.jump_if(Cc::AboveOrEqual, target);
+    }
+
+    /// AVX-512 only: replaces each index by that one of the 32 words at `words`.
+    pub fn pick(&mut self, indices: VReg, words: Mem, spare: VReg) {
+        self.load(spare, words);
+        self.evex(PERMUTE_TWO, 0, indices.0, spare.0, words.plus(64).into());
+    }
+
+    /// Fills each lane of `to` from where `place_of` says, which may emit code to find out.
+    ///
+    /// Plain loads are as fast as a gather instruction, and on some processors far faster.
+    pub fn gather(&mut self, to: VReg, spare: VReg, place_of: impl Fn(&mut Self, usize) -> Mem) {
+        let spare = if self.wide { spare.0 } else { 2 * spare.0 };
+        for quad in 0..4 {
+            let (whole, place) = match self.wide {
+                true => (to.0, quad),
+                false => (2 * to.0 + quad / 2, quad % 2),
+            };
+            let part = if place == 0 { whole } else { spare };
+            for lane in 0..4 {
+                let word = place_of(self, usize::from(4 * quad + lane)).into();
+                if lane == 0 {
+                    self.vex(LOAD_WORD, false, part, 0, word);
+                } else {
+                    self.vex(INSERT_WORD, false, part, part, word);
+                    self.code.push(lane);
+                }
+            }
+            if place > 0 {
+                match self.wide {
+                    true => self.evex(INSERT_QUAD, 0, whole, whole, Rm::Reg(part)),
+                    false => self.vex(INSERT_QUAD, true, whole, whole, Rm::Reg(part)),
+                }
+                self.code.push(place);
+            }
+        }
     }
 
     /// AVX-512 only: writes the lanes that `mask` has.
