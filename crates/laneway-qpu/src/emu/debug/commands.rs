@@ -4,8 +4,8 @@ use std::io::Write;
 use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Handler;
 use super::args::{Args, choose, split};
+use super::listing::{backtrace, disassemble, show_position};
 use super::{CommandError, Debugger, Result};
 
 struct Command {
@@ -13,7 +13,7 @@ struct Command {
     names: &'static [&'static str],
     usage: &'static str,
     help: &'static str,
-    run: Handler,
+    run: fn(&mut Debugger, Args<'_>, &mut dyn Write) -> Result,
 }
 
 macro_rules! commands {
@@ -23,27 +23,69 @@ macro_rules! commands {
 }
 
 const COMMANDS: &[Command] = commands! {
-    "step" | "s" | "si" | "stepi", " [N]", Debugger::step, "Run N instructions of this QPU";
-    "next" | "n" | "ni" | "nexti", " [N]", Debugger::next, "The same, but over macros and calls";
-    "continue" | "c", " [N]", Debugger::resume, "Run until something stops the QPUs, N times";
-    "until" | "u" | "advance", " PLACE", Debugger::until, "Run until this QPU comes to a place";
-    "reverse-step" | "rs" | "rsi" | "reverse-stepi", " [N]", Debugger::reverse_step, "Undo N instructions of this QPU";
-    "reverse-continue" | "rc", "", Debugger::reverse_continue, "Go back to the stop before";
-    "start", "", Debugger::start, "Go back to the first instruction";
-    "run" | "r", "", Debugger::rerun, "Start again, and continue";
-    "break" | "b", " [PLACE] [if TEST]", Debugger::add_breakpoint, "Stop when a QPU comes to a place";
-    "watch", "[/F] VALUE", Debugger::add_watchpoint, "Stop when a value changes";
-    "delete" | "d", " [N]...", Debugger::delete, "Delete breakpoints and watchpoints";
-    "print" | "p", "[/F] VALUE", Debugger::print, "Show a value";
-    "display", "[/F] VALUE", Debugger::display, "Show a value at every stop";
-    "undisplay", "", Debugger::undisplay, "Stop doing that";
-    "x", "[/NFU] [ADDRESS]", Debugger::examine, "Show N elements of memory";
-    "info" | "i", "[/F] [TOPIC]", Debugger::info, "Show a part of the machine";
-    "list" | "l", " [PLACE]", Debugger::list, "Show source lines";
-    "disassemble", " [PLACE]", Debugger::disassemble, "Show instructions";
-    "frame" | "f", "", Debugger::frame, "Say where this QPU is";
-    "backtrace" | "bt" | "where", "", Debugger::backtrace, "Show the macros and loops that it is in";
-    "qpu" | "t" | "thread", " [N]", Debugger::choose_qpu, "Turn to another QPU";
+    "step" | "s" | "si" | "stepi", " [N]",
+        |it, args, out| it.runner().step(args, out),
+        "Run N instructions of this QPU";
+    "next" | "n" | "ni" | "nexti", " [N]",
+        |it, args, out| it.runner().next(args, out),
+        "The same, but over macros and calls";
+    "continue" | "c", " [N]",
+        |it, args, out| it.runner().resume(args, out),
+        "Run until something stops the QPUs, N times";
+    "until" | "u" | "advance", " PLACE",
+        |it, args, out| it.runner().until(args, out),
+        "Run until this QPU comes to a place";
+    "reverse-step" | "rs" | "rsi" | "reverse-stepi", " [N]",
+        |it, args, out| it.runner().reverse_step(args, out),
+        "Undo N instructions of this QPU";
+    "reverse-continue" | "rc", "",
+        |it, _, out| it.runner().reverse_continue(out),
+        "Go back to the stop before";
+    "start", "",
+        |it, _, out| it.runner().start(out),
+        "Go back to the first instruction";
+    "run" | "r", "",
+        |it, args, out| it.runner().rerun(args, out),
+        "Start again, and continue";
+    "break" | "b", " [PLACE] [if TEST]",
+        |it, args, out| it.points.add_breakpoint(&it.inferior, args, out),
+        "Stop when a QPU comes to a place";
+    "watch", "[/F] VALUE",
+        |it, args, out| it.points.add_watchpoint(&it.inferior, args, out),
+        "Stop when a value changes";
+    "delete" | "d", " [N]...",
+        |it, args, _| it.points.delete(args),
+        "Delete breakpoints and watchpoints";
+    "print" | "p", "[/F] VALUE",
+        |it, args, out| it.printer.print(&it.inferior, args, out),
+        "Show a value";
+    "display", "[/F] VALUE",
+        |it, args, out| it.printer.display(&it.inferior, args, out),
+        "Show a value at every stop";
+    "undisplay", "",
+        |it, _, _| it.printer.undisplay(),
+        "Stop doing that";
+    "x", "[/NFU] [ADDRESS]",
+        |it, args, out| it.printer.examine(&it.inferior, args, out),
+        "Show N elements of memory";
+    "info" | "i", "[/F] [TOPIC]",
+        |it, args, out| it.info().topic(args, out),
+        "Show a part of the machine";
+    "list" | "l", " [PLACE]",
+        |it, args, out| it.lister.list(&it.inferior, args, out),
+        "Show source lines";
+    "disassemble", " [PLACE]",
+        |it, args, out| disassemble(&it.inferior, args, out),
+        "Show instructions";
+    "frame" | "f", "",
+        |it, _, out| show_position(&it.inferior, out),
+        "Say where this QPU is";
+    "backtrace" | "bt" | "where", "",
+        |it, _, out| backtrace(&it.inferior, out),
+        "Show the macros and loops that it is in";
+    "qpu" | "t" | "thread", " [N]",
+        |it, args, out| it.runner().choose_qpu(args, out),
+        "Turn to another QPU";
     "help" | "h", " [COMMAND]", help, "Show this";
     "quit" | "q" | "exit", "", |_, _, _| Ok(()), "Leave";
 };

@@ -2,37 +2,45 @@
 
 use std::io::Write;
 
-use super::Handler;
 use super::args::{self, Args};
-use super::values::fold;
-use super::{Debugger, Notation, Result};
+use super::inferior::Inferior;
+use super::listing::{show_instruction, show_position};
+use super::points::Points;
+use super::subject::fold;
+use super::values::Printer;
+use super::{Notation, Result};
 use crate::dis::setup::describe;
-use crate::emu::machine::due;
+
 use crate::emu::machine::fifo::Fifo;
 use crate::emu::machine::{NOBODY, vpm};
 use crate::emu::monitor::probes;
-use crate::isa::{BRANCH_DELAY, File, INSTRUCTION_BYTES, THREAD_DELAY};
+use crate::isa::{File, INSTRUCTION_BYTES};
 use crate::program::DataReg;
 
 /// How many uniforms ahead to show.
 const UNIFORMS: u32 = 8;
 
+type Handler = fn(&Info<'_>, Args<'_>, &mut dyn Write) -> Result;
+
 const TOPICS: &[(&[&str], Handler)] = &[
-    (
-        &["registers", "r", "all-registers"],
-        Debugger::info_registers,
-    ),
-    (&["flags"], |debugger, _, out| {
-        debugger.show("flags", None, out)
+    (&["registers", "r", "all-registers"], |info, args, out| {
+        info.registers(args, out)
     }),
-    (&["delay", "delay-slots", "pending"], Debugger::info_delay),
-    (&["fifos", "tmu", "uniforms"], Debugger::info_fifos),
-    (&["vpm", "dma"], Debugger::info_vpm),
-    (&["sync", "semaphores", "mutex"], Debugger::info_sync),
-    (&["qpus", "threads"], Debugger::info_qpus),
-    (&["buffers"], Debugger::info_buffers),
-    (&["breakpoints", "b", "watchpoints"], |debugger, _, out| {
-        debugger.points.show(out)
+    (&["flags"], |info, _, out| info.show("flags", None, out)),
+    (&["delay", "delay-slots", "pending"], |info, args, out| {
+        info.delay(args, out)
+    }),
+    (&["fifos", "tmu", "uniforms"], |info, args, out| {
+        info.fifos(args, out)
+    }),
+    (&["vpm", "dma"], |info, args, out| info.vpm(args, out)),
+    (&["sync", "semaphores", "mutex"], |info, args, out| {
+        info.sync(args, out)
+    }),
+    (&["qpus", "threads"], |info, args, out| info.qpus(args, out)),
+    (&["buffers"], |info, args, out| info.buffers(args, out)),
+    (&["breakpoints", "b", "watchpoints"], |info, _, out| {
+        info.points.show(out)
     }),
 ];
 
@@ -40,8 +48,19 @@ pub(super) fn topics() -> impl Iterator<Item = &'static str> {
     TOPICS.iter().map(|(names, _)| names[0])
 }
 
-impl Debugger {
-    pub(super) fn info(&mut self, outer: Args<'_>, out: &mut dyn Write) -> Result {
+/// All that `info` can tell of.
+pub(super) struct Info<'a> {
+    pub inferior: &'a Inferior,
+    pub printer: &'a Printer,
+    pub points: &'a Points,
+}
+
+impl Info<'_> {
+    fn show(&self, text: &str, notation: Option<Notation>, out: &mut dyn Write) -> Result {
+        self.printer.show(self.inferior, text, notation, out)
+    }
+
+    pub fn topic(&self, outer: Args<'_>, out: &mut dyn Write) -> Result {
         let (topic, mut args) = args::split(outer.text);
         if args.format.is_empty() {
             args.format = outer.format;
@@ -50,22 +69,22 @@ impl Debugger {
             let index = args::choose("topic", topic, TOPICS.iter().map(|&(names, _)| names))?;
             return TOPICS[index].1(self, args, out);
         }
-        self.show_position(out)?;
-        self.info_registers(args, out)?;
-        self.info_delay(args, out)?;
-        self.info_fifos(args, out)
+        show_position(self.inferior, out)?;
+        self.registers(args, out)?;
+        self.delay(args, out)?;
+        self.fifos(args, out)
     }
 
     /// The registers named, or else all but the file registers that are zero.
-    fn info_registers(&mut self, args: Args<'_>, out: &mut dyn Write) -> Result {
+    fn registers(&self, args: Args<'_>, out: &mut dyn Write) -> Result {
         let notation = args.notation()?;
         if !args.text.is_empty() {
             return (args.text.split_whitespace())
                 .try_for_each(|name| self.show(name, notation, out));
         }
         for register in DataReg::all() {
-            let lanes = probes::lanes(self.qpu(), register);
-            let mut aliases = self.program.register_names.iter();
+            let lanes = probes::lanes(self.inferior.qpu(), register);
+            let mut aliases = self.inferior.program.register_names.iter();
             let heading = match aliases.find(|&&(_, named)| named == register) {
                 Some((alias, _)) => format!("{alias} ({register}) ="),
                 None => format!("{register} ="),
@@ -77,47 +96,29 @@ impl Debugger {
         self.show("flags", None, out)
     }
 
-    fn info_delay(&mut self, _: Args<'_>, out: &mut dyn Write) -> Result {
-        let pending = self.pending();
+    fn delay(&self, _: Args<'_>, out: &mut dyn Write) -> Result {
+        let pending = self.inferior.pending();
         if pending.is_empty() {
             say!(out, "No delay slots are pending.");
         }
         for (slots, what) in pending {
             say!(out, "Pending: {what}");
             for slot in 0..slots {
-                self.show_instruction(self.qpu().pc.wrapping_add(slot * INSTRUCTION_BYTES), out)?;
+                show_instruction(
+                    self.inferior,
+                    self.inferior
+                        .qpu()
+                        .pc
+                        .wrapping_add(slot * INSTRUCTION_BYTES),
+                    out,
+                )?;
             }
         }
         Ok(())
     }
 
-    /// What earlier instructions have left to happen, and how many instructions come first.
-    pub(super) fn pending(&self) -> Vec<(u32, String)> {
-        let qpu = self.qpu();
-        let mut pending = Vec::new();
-        for later in (0..BRANCH_DELAY).filter(|_| self.is_running(self.focus)) {
-            let is_due = |event| qpu.due & due::after(later, event) != 0;
-            let slot = |slots: u32| format!("delay slot {} of {slots}", slots - later);
-            let mut note = |what| pending.push((later + 1, what));
-            if is_due(due::END) {
-                note(format!("{} before the thread ends", slot(THREAD_DELAY)));
-            }
-            if is_due(due::BRANCH) {
-                let target = self.name_place(self.offset(qpu.branch_target));
-                note(format!(
-                    "{} before the jump to {target}",
-                    slot(BRANCH_DELAY)
-                ));
-            }
-            if is_due(due::SFU) {
-                note(format!("{} before the SFU fills r4", slot(2)));
-            }
-        }
-        pending
-    }
-
-    fn info_fifos(&mut self, args: Args<'_>, out: &mut dyn Write) -> Result {
-        let (qpu, notation) = (self.qpu(), args.notation()?);
+    fn fifos(&self, args: Args<'_>, out: &mut dyn Write) -> Result {
+        let (qpu, notation) = (self.inferior.qpu(), args.notation()?);
         let [tmu0, tmu1] = &qpu.lookups;
         let float = notation.or(Some(Notation::Float));
         for (name, fifo, notation) in [
@@ -143,7 +144,8 @@ impl Debugger {
             }
         }
         let address = |index| qpu.uniform_address.wrapping_add(4 * index);
-        let uniforms = (0..UNIFORMS).map_while(|index| self.emulator().memory.get(address(index)));
+        let uniforms =
+            (0..UNIFORMS).map_while(|index| self.inferior.emulator().memory.get(address(index)));
         let uniforms: Vec<_> = uniforms.map(u32::from_le_bytes).collect();
         match notation
             .unwrap_or(Notation::Hex)
@@ -157,13 +159,19 @@ impl Debugger {
     }
 
     /// The rows named, or else those that are not zero; and this QPU's setups.
-    fn info_vpm(&mut self, args: Args<'_>, out: &mut dyn Write) -> Result {
+    fn vpm(&self, args: Args<'_>, out: &mut dyn Write) -> Result {
         let notation = args.notation()?;
         if !args.text.is_empty() {
             let mut rows = args.text.split_whitespace();
             return rows.try_for_each(|row| self.show(&format!("vpm[{row}]"), notation, out));
         }
-        let is_used = |&row: &usize| self.emulator().vpm_row(row).iter().any(|&word| word != 0);
+        let is_used = |&row: &usize| {
+            self.inferior
+                .emulator()
+                .vpm_row(row)
+                .iter()
+                .any(|&word| word != 0)
+        };
         let rows: Vec<_> = (0..vpm::ROWS).filter(is_used).collect();
         for row in &rows {
             self.show(&format!("vpm[{row}]"), notation, out)?;
@@ -174,7 +182,7 @@ impl Debugger {
             vpm::ROWS - rows.len(),
             vpm::ROWS
         );
-        let (ports, dma) = (&self.qpu().vpm, &self.qpu().dma);
+        let (ports, dma) = (&self.inferior.qpu().vpm, &self.inferior.qpu().dma);
         let loads = [dma.load, dma.load_pitch].map(|word| (File::A, word));
         let stores = [ports.write, dma.store, dma.store_stride].map(|word| (File::B, word));
         for (port, word) in stores
@@ -187,36 +195,36 @@ impl Debugger {
         Ok(())
     }
 
-    fn info_sync(&mut self, _: Args<'_>, out: &mut dyn Write) -> Result {
+    fn sync(&self, _: Args<'_>, out: &mut dyn Write) -> Result {
         self.show("sem", None, out)?;
-        match self.emulator().machine.shared.mutex_holder {
+        match self.inferior.emulator().machine.shared.mutex_holder {
             NOBODY => say!(out, "The mutex is free."),
             holder => say!(out, "QPU {holder} holds the mutex."),
         }
         Ok(())
     }
 
-    fn info_qpus(&mut self, _: Args<'_>, out: &mut dyn Write) -> Result {
-        for qpu in 0..self.qpus {
-            let mark = if qpu == self.focus { '*' } else { ' ' };
+    fn qpus(&self, _: Args<'_>, out: &mut dyn Write) -> Result {
+        for qpu in 0..self.inferior.qpus {
+            let mark = if qpu == self.inferior.focus { '*' } else { ' ' };
             say!(
                 out,
                 "{mark} {} (ran {})",
-                self.standing(qpu),
-                self.instructions(qpu)
+                self.inferior.standing(qpu),
+                self.inferior.instructions(qpu)
             );
         }
         Ok(())
     }
 
-    fn info_buffers(&mut self, _: Args<'_>, out: &mut dyn Write) -> Result {
+    fn buffers(&self, _: Args<'_>, out: &mut dyn Write) -> Result {
         say!(
             out,
             "{:#010x} {:>10} bytes  the program",
-            self.code,
-            size_of_val(self.program.words())
+            self.inferior.code,
+            size_of_val(self.inferior.program.words())
         );
-        for buffer in &self.buffers {
+        for buffer in &self.inferior.buffers {
             say!(
                 out,
                 "{:#010x} {:>10} bytes  {}",
@@ -250,7 +258,7 @@ impl Debugger {
                     " ".repeat(heading.len())
                 }
             };
-            say!(out, "{}", fold(&cells, self.columns, margin));
+            say!(out, "{}", fold(&cells, self.printer.columns, margin));
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! A debugger that takes gdb's words.
 //!
-//! `timeline` runs the machine forwards and back. `commands` reads a line and hands it to `running`
-//! (which stops at `points`), `values`, `info` or `listing`.
+//! `inferior` holds the run, which `timeline` moves forwards and back. `commands` reads a line and
+//! hands it to `running` (which stops at `points`), `values`, `info` or `listing`.
 
 /// Writes a line of a command's answer, or gives up.
 macro_rules! say {
@@ -15,8 +15,10 @@ macro_rules! refuse {
 
 mod args;
 mod commands;
+mod inferior;
 mod info;
 mod listing;
+mod place;
 mod points;
 mod running;
 mod subject;
@@ -29,12 +31,16 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::machine::qpu::Qpu;
 use super::{Buffer, Emulator, Error, Notation};
 use crate::Program;
 use crate::program::DataReg;
+use inferior::{Inferior, NamedBuffer};
+use info::Info;
+use listing::Lister;
 use points::Points;
+use running::Runner;
 use timeline::Timeline;
+use values::Printer;
 
 type Result<T = (), E = CommandError> = std::result::Result<T, E>;
 
@@ -57,31 +63,11 @@ type Result<T = (), E = CommandError> = std::result::Result<T, E>;
 /// ```
 #[derive(Debug)]
 pub struct Debugger {
-    timeline: Timeline,
-    program: Program,
-    /// The program's bus address.
-    code: u32,
-    buffers: Vec<NamedBuffer>,
-    /// The QPUs that were given a program.
-    qpus: usize,
-    /// The QPU that commands are about.
-    focus: usize,
+    inferior: Inferior,
     points: Points,
-    /// The `print` commands to repeat at each stop.
-    displays: Vec<(Option<Notation>, String)>,
-    /// Where a bare `list` and a bare `x` go on.
-    next_listing: Option<listing::Line>,
-    next_examined: Option<values::Examination>,
-    columns: usize,
+    printer: Printer,
+    lister: Lister,
     interrupted: Arc<AtomicBool>,
-}
-
-#[derive(Debug)]
-struct NamedBuffer {
-    name: String,
-    address: u32,
-    size: u32,
-    notation: Notation,
 }
 
 /// Why a [`Debugger`] could not carry out a command. It can take further commands.
@@ -120,24 +106,24 @@ impl Debugger {
             return Err(Error::Invalid("there is no list of uniforms to run".into()));
         }
         Ok(Self {
-            timeline: Timeline::new(emulator),
             points: Points::new(&program),
-            program,
-            code: code.address(),
-            buffers: Vec::new(),
-            qpus,
-            focus: 0,
-            displays: Vec::new(),
-            next_listing: None,
-            next_examined: None,
-            columns: usize::MAX,
+            inferior: Inferior {
+                timeline: Timeline::new(emulator),
+                program,
+                code: code.address(),
+                buffers: Vec::new(),
+                qpus,
+                focus: 0,
+            },
+            printer: Printer::new(),
+            lister: Lister::default(),
             interrupted: Arc::default(),
         })
     }
 
     /// Lets commands know `buffer` as `name`, and show it in `notation` unless told otherwise.
     pub fn name_buffer(&mut self, name: impl Into<String>, buffer: &Buffer, notation: Notation) {
-        self.buffers.push(NamedBuffer {
+        self.inferior.buffers.push(NamedBuffer {
             name: name.into(),
             address: buffer.address(),
             size: buffer.size() as u32,
@@ -147,7 +133,7 @@ impl Debugger {
 
     /// Folds lanes to fit this many columns. Until then, all 16 stand on one line.
     pub fn set_columns(&mut self, columns: usize) {
-        self.columns = columns;
+        self.printer.columns = columns;
     }
 
     /// A flag that, when another thread or a signal handler sets it, stops the command under way.
@@ -175,16 +161,27 @@ impl Debugger {
         let words: BTreeSet<String> = match before.trim() {
             "" | "help" => commands::names().map(String::from).collect(),
             "info" | "i" => info::topics().map(String::from).collect(),
-            _ => (self.program.labels().iter().map(|label| label.name.clone()))
-                .chain(
-                    self.program
-                        .register_names
-                        .iter()
-                        .map(|(name, _)| name.to_string()),
-                )
-                .chain(self.buffers.iter().map(|buffer| buffer.name.clone()))
-                .chain(DataReg::all().map(|register| register.to_string()))
-                .collect(),
+            _ => (self
+                .inferior
+                .program
+                .labels()
+                .iter()
+                .map(|label| label.name.clone()))
+            .chain(
+                self.inferior
+                    .program
+                    .register_names
+                    .iter()
+                    .map(|(name, _)| name.to_string()),
+            )
+            .chain(
+                self.inferior
+                    .buffers
+                    .iter()
+                    .map(|buffer| buffer.name.clone()),
+            )
+            .chain(DataReg::all().map(|register| register.to_string()))
+            .collect(),
         };
         let fitting = words
             .into_iter()
@@ -194,20 +191,25 @@ impl Debugger {
 
     /// The machine as it stands.
     pub fn emulator(&self) -> &Emulator {
-        &self.timeline.now.emulator
+        self.inferior.emulator()
     }
 
-    fn qpu(&self) -> &Qpu {
-        &self.emulator().machine.qpus[self.focus]
+    fn runner(&mut self) -> Runner<'_> {
+        Runner {
+            inferior: &mut self.inferior,
+            points: &mut self.points,
+            lister: &mut self.lister,
+            printer: &self.printer,
+            interrupted: &self.interrupted,
+        }
     }
 
-    fn is_running(&self, qpu: usize) -> bool {
-        self.emulator().machine.running[qpu].is_some()
-    }
-
-    /// How far into the program a bus address is, or a huge number.
-    fn offset(&self, address: u32) -> u32 {
-        address.wrapping_sub(self.code) & super::memory::PHYSICAL
+    fn info(&self) -> Info<'_> {
+        Info {
+            inferior: &self.inferior,
+            printer: &self.printer,
+            points: &self.points,
+        }
     }
 }
 
@@ -227,5 +229,3 @@ impl std::fmt::Display for CommandError {
 }
 
 impl std::error::Error for CommandError {}
-
-type Handler = fn(&mut Debugger, args::Args<'_>, &mut dyn Write) -> Result;

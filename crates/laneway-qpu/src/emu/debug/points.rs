@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use super::args::Args;
-use super::subject::Subject;
+use super::inferior::Inferior;
+use super::place::place;
+use super::subject::{Subject, address, subject};
 use super::timeline::Tick;
-use super::{CommandError, Debugger, Notation, Result};
+use super::{CommandError, Notation, Result};
 use crate::check::check;
 use crate::{Diagnostic, Program, Severity};
 
@@ -97,6 +99,166 @@ impl Points {
         }
         (self.by_number.iter()).try_for_each(|(&number, point)| point.show(number, out))
     }
+
+    pub fn add_breakpoint(
+        &mut self,
+        inferior: &Inferior,
+        args: Args<'_>,
+        out: &mut dyn Write,
+    ) -> Result {
+        let padded = format!(" {} ", args.text);
+        let (at, test) = match padded.split_once(" if ") {
+            Some((place, test)) => (place.trim(), Some(test.trim())),
+            None => (args.text, None),
+        };
+        let offsets = place(inferior, at)?;
+        let mut description = inferior.name_place(offsets[0]);
+        if offsets.len() > 1 {
+            description += &format!(" ({} places)", offsets.len());
+        }
+        if let Some(test) = test {
+            description += &format!(" if {test}");
+        }
+        let test = test.map(|text| parse_test(inferior, text)).transpose()?;
+        self.add(description, Trigger::Arrival { offsets, test }, out)
+    }
+
+    pub fn add_watchpoint(
+        &mut self,
+        inferior: &Inferior,
+        args: Args<'_>,
+        out: &mut dyn Write,
+    ) -> Result {
+        let (subject, qpu) = (
+            subject(inferior, args.text, args.notation()?)?,
+            inferior.focus,
+        );
+        if subject.is_constant() {
+            refuse!(
+                "`{}` never changes; `watch *ADDRESS` watches memory",
+                args.text
+            );
+        }
+        let description = match subject.is_shared() {
+            true => subject.name.clone(),
+            false => format!("{} of QPU {qpu}", subject.name),
+        };
+        let value = Vec::new();
+        self.add(
+            description,
+            Trigger::Change {
+                subject,
+                qpu,
+                value,
+            },
+            out,
+        )
+    }
+
+    pub fn delete(&mut self, args: Args<'_>) -> Result {
+        let points = &mut self.by_number;
+        if args.text.is_empty() {
+            points.clear();
+        }
+        for number in args.text.split_whitespace() {
+            if number
+                .parse()
+                .ok()
+                .and_then(|n| points.remove(&n))
+                .is_none()
+            {
+                refuse!("there is no breakpoint or watchpoint `{number}`");
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the present what later values are compared with.
+    pub fn reread_watchpoints(&mut self, inferior: &Inferior) {
+        for point in self.by_number.values_mut() {
+            if let Trigger::Change {
+                subject,
+                qpu,
+                value,
+            } = &mut point.trigger
+            {
+                *value = subject.read(&inferior.timeline.now.emulator, *qpu);
+            }
+        }
+    }
+
+    pub fn note_changes(
+        &mut self,
+        inferior: &Inferior,
+        tick: &Tick,
+        columns: usize,
+        reasons: &mut Vec<String>,
+    ) {
+        let emulator = &inferior.timeline.now.emulator;
+        for (
+            number,
+            Point {
+                description,
+                trigger,
+            },
+        ) in &mut self.by_number
+        {
+            if let Trigger::Change {
+                subject,
+                qpu,
+                value,
+            } = trigger
+                && subject.may_change_in(tick, *qpu)
+                && let old = std::mem::replace(value, subject.read(emulator, *qpu))
+                && old != *value
+            {
+                let site = (emulator.sources).site(&emulator.memory, tick.qpu as u8, tick.address);
+                let change = subject.describe_change(&old, value, columns);
+                reasons.push(format!(
+                    "Watchpoint {number}: {description}\n{change}\n  by {site}"
+                ));
+            }
+        }
+    }
+
+    pub fn note_breakpoints(&self, inferior: &Inferior, qpu: usize, reasons: &mut Vec<String>) {
+        let emulator = inferior.emulator();
+        let offset = inferior.offset(emulator.machine.qpus[qpu].pc);
+        let passes = |test: &Test| {
+            (test.subject.read(emulator, qpu).into_iter()).any(|word| test.holds(word))
+        };
+        for (
+            &number,
+            Point {
+                description,
+                trigger,
+            },
+        ) in &self.by_number
+        {
+            if let Trigger::Arrival { offsets, test } = trigger
+                && offsets.binary_search(&offset).is_ok()
+                && inferior.is_running(qpu)
+                && test.as_ref().is_none_or(passes)
+            {
+                reasons.push(format!("Breakpoint {number}, {description}"));
+            }
+        }
+    }
+
+    /// Like the emulator's own hazards, each is reported the first time only.
+    pub fn note_broken_rules(
+        &mut self,
+        inferior: &Inferior,
+        tick: &Tick,
+        reasons: &mut Vec<String>,
+    ) {
+        let (offset, now) = (inferior.offset(tick.address), inferior.timeline.now.time);
+        if let Some((errors, first_run)) = self.broken_rules.get_mut(&offset)
+            && *first_run.get_or_insert(now) == now
+        {
+            reasons.extend(errors.iter().map(|error| format!("hazard: {error}")));
+        }
+    }
 }
 
 impl Point {
@@ -120,162 +282,23 @@ impl Test {
     }
 }
 
-impl Debugger {
-    pub(super) fn add_breakpoint(&mut self, args: Args<'_>, out: &mut dyn Write) -> Result {
-        let padded = format!(" {} ", args.text);
-        let (place, test) = match padded.split_once(" if ") {
-            Some((place, test)) => (place.trim(), Some(test.trim())),
-            None => (args.text, None),
-        };
-        let offsets = self.place(place)?;
-        let mut description = self.name_place(offsets[0]);
-        if offsets.len() > 1 {
-            description += &format!(" ({} places)", offsets.len());
+fn parse_test(inferior: &Inferior, text: &str) -> Result<Test> {
+    let split = |&(sign, accepted)| Some((text.split_once::<&str>(sign)?, accepted));
+    let Some(((left, right), accepted)) = COMPARISONS.iter().find_map(split) else {
+        refuse!("`{text}` is not a test such as `r0[3] >= 5`");
+    };
+    let (mut subject, right) = (subject(inferior, left, None)?, right.trim());
+    let is_float = subject.notation == Notation::Float || right.parse::<i128>().is_err();
+    let number = match right.parse::<f32>() {
+        Ok(float) if is_float => {
+            subject.notation = Notation::Float;
+            float.to_bits()
         }
-        if let Some(test) = test {
-            description += &format!(" if {test}");
-        }
-        let test = test.map(|test| self.test(test)).transpose()?;
-        self.points
-            .add(description, Trigger::Arrival { offsets, test }, out)
-    }
-
-    fn test(&self, text: &str) -> Result<Test> {
-        let split = |&(sign, accepted)| Some((text.split_once::<&str>(sign)?, accepted));
-        let Some(((left, right), accepted)) = COMPARISONS.iter().find_map(split) else {
-            refuse!("`{text}` is not a test such as `r0[3] >= 5`");
-        };
-        let (mut subject, right) = (self.subject(left, None)?, right.trim());
-        let is_float = subject.notation == Notation::Float || right.parse::<i128>().is_err();
-        let number = match right.parse::<f32>() {
-            Ok(float) if is_float => {
-                subject.notation = Notation::Float;
-                float.to_bits()
-            }
-            _ => self.address(right)?,
-        };
-        Ok(Test {
-            subject,
-            accepted,
-            number,
-        })
-    }
-
-    pub(super) fn add_watchpoint(&mut self, args: Args<'_>, out: &mut dyn Write) -> Result {
-        let (subject, qpu) = (self.subject(args.text, args.notation()?)?, self.focus);
-        if subject.is_constant() {
-            refuse!(
-                "`{}` never changes; `watch *ADDRESS` watches memory",
-                args.text
-            );
-        }
-        let description = match subject.is_shared() {
-            true => subject.name.clone(),
-            false => format!("{} of QPU {qpu}", subject.name),
-        };
-        let value = Vec::new();
-        self.points.add(
-            description,
-            Trigger::Change {
-                subject,
-                qpu,
-                value,
-            },
-            out,
-        )
-    }
-
-    pub(super) fn delete(&mut self, args: Args<'_>, _: &mut dyn Write) -> Result {
-        let points = &mut self.points.by_number;
-        if args.text.is_empty() {
-            points.clear();
-        }
-        for number in args.text.split_whitespace() {
-            if number
-                .parse()
-                .ok()
-                .and_then(|n| points.remove(&n))
-                .is_none()
-            {
-                refuse!("there is no breakpoint or watchpoint `{number}`");
-            }
-        }
-        Ok(())
-    }
-
-    /// Makes the present what later values are compared with.
-    pub(super) fn reread_watchpoints(&mut self) {
-        for point in self.points.by_number.values_mut() {
-            if let Trigger::Change {
-                subject,
-                qpu,
-                value,
-            } = &mut point.trigger
-            {
-                *value = subject.read(&self.timeline.now.emulator, *qpu);
-            }
-        }
-    }
-
-    pub(super) fn note_changes(&mut self, tick: &Tick, reasons: &mut Vec<String>) {
-        let emulator = &self.timeline.now.emulator;
-        for (
-            number,
-            Point {
-                description,
-                trigger,
-            },
-        ) in &mut self.points.by_number
-        {
-            if let Trigger::Change {
-                subject,
-                qpu,
-                value,
-            } = trigger
-                && subject.may_change_in(tick, *qpu)
-                && let old = std::mem::replace(value, subject.read(emulator, *qpu))
-                && old != *value
-            {
-                let site = (emulator.sources).site(&emulator.memory, tick.qpu as u8, tick.address);
-                let change = subject.describe_change(&old, value, self.columns);
-                reasons.push(format!(
-                    "Watchpoint {number}: {description}\n{change}\n  by {site}"
-                ));
-            }
-        }
-    }
-
-    pub(super) fn note_breakpoints(&self, qpu: usize, reasons: &mut Vec<String>) {
-        let emulator = self.emulator();
-        let offset = self.offset(emulator.machine.qpus[qpu].pc);
-        let passes = |test: &Test| {
-            (test.subject.read(emulator, qpu).into_iter()).any(|word| test.holds(word))
-        };
-        for (
-            &number,
-            Point {
-                description,
-                trigger,
-            },
-        ) in &self.points.by_number
-        {
-            if let Trigger::Arrival { offsets, test } = trigger
-                && offsets.binary_search(&offset).is_ok()
-                && self.is_running(qpu)
-                && test.as_ref().is_none_or(passes)
-            {
-                reasons.push(format!("Breakpoint {number}, {description}"));
-            }
-        }
-    }
-
-    /// Like the emulator's own hazards, each is reported the first time only.
-    pub(super) fn note_broken_rules(&mut self, tick: &Tick, reasons: &mut Vec<String>) {
-        let (offset, now) = (self.offset(tick.address), self.timeline.now.time);
-        if let Some((errors, first_run)) = self.points.broken_rules.get_mut(&offset)
-            && *first_run.get_or_insert(now) == now
-        {
-            reasons.extend(errors.iter().map(|error| format!("hazard: {error}")));
-        }
-    }
+        _ => address(inferior, right)?,
+    };
+    Ok(Test {
+        subject,
+        accepted,
+        number,
+    })
 }

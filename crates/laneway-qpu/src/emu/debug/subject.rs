@@ -1,8 +1,8 @@
 //! What `print`, `watch` and a breakpoint's test can name, and the sums that make an address.
 
+use super::inferior::Inferior;
 use super::timeline::Tick;
-use super::values::fold;
-use super::{CommandError, Debugger, Notation, Result};
+use super::{CommandError, Notation, Result};
 use crate::emu::Emulator;
 use crate::emu::machine::{NOBODY, vpm};
 use crate::emu::memory::PHYSICAL;
@@ -133,145 +133,147 @@ fn flags(masks: &[u32]) -> String {
     Vec::from_iter("ZNC".chars().zip(masks).map(flag)).join("  ")
 }
 
-impl Debugger {
-    pub(super) fn subject(&self, text: &str, notation: Option<Notation>) -> Result<Subject> {
-        let text = text.trim();
-        let mut subject = match self.named(text)? {
-            Some(subject) => subject,
-            None => {
-                let source = match text.strip_prefix('*') {
-                    Some(address) => self.word_at(self.address(address)?)?,
-                    None => Source::Number(self.address(text)?),
-                };
-                let is_address =
-                    matches!(source, Source::Number(n) if self.emulator().memory.holds(n, 1));
-                Subject {
-                    name: text.to_owned(),
-                    source,
-                    lane: None,
-                    notation: if is_address {
-                        Notation::Hex
-                    } else {
-                        Notation::Int
-                    },
-                }
-            }
-        };
-        subject.notation = notation.unwrap_or(subject.notation);
-        Ok(subject)
-    }
-
-    fn word_at(&self, address: u32) -> Result<Source> {
-        if !self.emulator().memory.holds(address, 4) {
-            refuse!("no buffer holds {address:#010x}");
-        }
-        Ok(Source::Memory { address, words: 1 })
-    }
-
-    /// A name with any indices, or `None` if `text` is something else.
-    fn named(&self, text: &str) -> Result<Option<Subject>> {
-        if text.contains(['+', '-', '*']) {
-            return Ok(None);
-        }
-        let mut parts = text.split('[');
-        let name = parts
-            .next()
-            .unwrap_or_default()
-            .trim()
-            .trim_start_matches('$');
-        let mut index = |count: usize| -> Result<Option<usize>> {
-            let Some(part) = parts.next() else {
-                return Ok(None);
+pub(super) fn subject(
+    inferior: &Inferior,
+    text: &str,
+    notation: Option<Notation>,
+) -> Result<Subject> {
+    let text = text.trim();
+    let mut subject = match named(inferior, text)? {
+        Some(subject) => subject,
+        None => {
+            let source = match text.strip_prefix('*') {
+                Some(sum) => word_at(inferior, address(inferior, sum)?)?,
+                None => Source::Number(address(inferior, text)?),
             };
-            match part
-                .strip_suffix(']')
-                .and_then(|digits| integer(digits.trim()))
-            {
-                Some(index) if (index as usize) < count => Ok(Some(index as usize)),
-                _ if count == 0 => refuse!("`{text}` has an index too many"),
-                _ => refuse!(
-                    "the index in `{text}` must be a number from 0 to {}",
-                    count - 1
-                ),
+            let is_address =
+                matches!(source, Source::Number(n) if inferior.emulator().memory.holds(n, 1));
+            Subject {
+                name: text.to_owned(),
+                source,
+                lane: None,
+                notation: if is_address {
+                    Notation::Hex
+                } else {
+                    Notation::Int
+                },
             }
-        };
-        let mut aliases = self.program.register_names.iter();
-        let alias = aliases
-            .find(|(alias, _)| **alias == *name)
-            .map(|&(_, register)| register);
-        let buffer = self.buffers.iter().find(|buffer| buffer.name == name);
-
-        let mut notation = Notation::Int;
-        let (source, lanes) = match (name, alias.or_else(|| DataReg::named(name)), buffer) {
-            (_, Some(register), _) => (Source::Register(register), LANES),
-            (.., Some(buffer)) => {
-                notation = buffer.notation;
-                let words = buffer.size as usize / 4;
-                let (first, words) = index(words)?.map_or((0, words), |index| (index, 1));
-                let address = buffer.address + 4 * first as u32;
-                (Source::Memory { address, words }, 0)
-            }
-            ("flags", ..) => (Source::Flags, 0),
-            ("pc", ..) => {
-                notation = Notation::Hex;
-                (Source::Pc, 0)
-            }
-            ("unif", ..) => (Source::NextUniform, 0),
-            ("elem_num", ..) => (Source::LaneNumber, LANES),
-            ("qpu_num", ..) => (Source::QpuNumber, 0),
-            ("sem", ..) => (Source::Semaphores, 16),
-            ("mutex", ..) => (Source::Mutex, 0),
-            ("vpm", ..) => match index(vpm::ROWS)? {
-                Some(row) => (Source::VpmRow(row), LANES),
-                None => refuse!("name a row, as in `vpm[0]`, or try `info vpm`"),
-            },
-            _ => return Ok(None),
-        };
-        let lane = index(lanes)?;
-        index(0)?;
-        let name = match alias {
-            Some(register) => format!("{text} ({register})"),
-            None => text.to_owned(),
-        };
-        Ok(Some(Subject {
-            name,
-            source,
-            lane,
-            notation,
-        }))
-    }
-
-    /// A sum of products. A buffer or a label gives its address, and a register its lane 0.
-    pub(super) fn address(&self, text: &str) -> Result<u32> {
-        let text = text.trim().replace('-', "+-");
-        let mut terms = text.strip_prefix('+').unwrap_or(&text).split('+');
-        terms.try_fold(0u32, |sum, term| {
-            let (sign, term) = term
-                .strip_prefix('-')
-                .map_or((1, term), |rest| (u32::MAX, rest));
-            let product = term.split('*').try_fold(sign, |product: u32, factor| {
-                (self.factor(factor.trim())).map(|factor| product.wrapping_mul(factor))
-            })?;
-            Ok(sum.wrapping_add(product))
-        })
-    }
-
-    fn factor(&self, text: &str) -> Result<u32> {
-        let name = text.trim_start_matches('&');
-        let buffer = self.buffers.iter().find(|buffer| buffer.name == name);
-        let label = || Some(self.code + self.label(name)?);
-        if let Some(number) = integer(text).or(buffer.map(|b| b.address)).or_else(label) {
-            return Ok(number);
         }
-        match self.named(name)? {
-            Some(Subject {
-                source: Source::Memory { address, .. },
-                ..
-            }) if name != text => Ok(address),
-            Some(subject) => Ok(subject.read(self.emulator(), self.focus)[0]),
-            None if text.is_empty() => refuse!("a value is missing"),
-            None => refuse!("`{text}` is not a register, a buffer, a label or a 32-bit integer"),
+    };
+    subject.notation = notation.unwrap_or(subject.notation);
+    Ok(subject)
+}
+
+fn word_at(inferior: &Inferior, address: u32) -> Result<Source> {
+    if !inferior.emulator().memory.holds(address, 4) {
+        refuse!("no buffer holds {address:#010x}");
+    }
+    Ok(Source::Memory { address, words: 1 })
+}
+
+/// A name with any indices, or `None` if `text` is something else.
+fn named(inferior: &Inferior, text: &str) -> Result<Option<Subject>> {
+    if text.contains(['+', '-', '*']) {
+        return Ok(None);
+    }
+    let mut parts = text.split('[');
+    let name = parts
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .trim_start_matches('$');
+    let mut index = |count: usize| -> Result<Option<usize>> {
+        let Some(part) = parts.next() else {
+            return Ok(None);
+        };
+        match part
+            .strip_suffix(']')
+            .and_then(|digits| integer(digits.trim()))
+        {
+            Some(index) if (index as usize) < count => Ok(Some(index as usize)),
+            _ if count == 0 => refuse!("`{text}` has an index too many"),
+            _ => refuse!(
+                "the index in `{text}` must be a number from 0 to {}",
+                count - 1
+            ),
         }
+    };
+    let mut aliases = inferior.program.register_names.iter();
+    let alias = aliases
+        .find(|(alias, _)| **alias == *name)
+        .map(|&(_, register)| register);
+    let buffer = inferior.buffers.iter().find(|buffer| buffer.name == name);
+
+    let mut notation = Notation::Int;
+    let (source, lanes) = match (name, alias.or_else(|| DataReg::named(name)), buffer) {
+        (_, Some(register), _) => (Source::Register(register), LANES),
+        (.., Some(buffer)) => {
+            notation = buffer.notation;
+            let words = buffer.size as usize / 4;
+            let (first, words) = index(words)?.map_or((0, words), |index| (index, 1));
+            let address = buffer.address + 4 * first as u32;
+            (Source::Memory { address, words }, 0)
+        }
+        ("flags", ..) => (Source::Flags, 0),
+        ("pc", ..) => {
+            notation = Notation::Hex;
+            (Source::Pc, 0)
+        }
+        ("unif", ..) => (Source::NextUniform, 0),
+        ("elem_num", ..) => (Source::LaneNumber, LANES),
+        ("qpu_num", ..) => (Source::QpuNumber, 0),
+        ("sem", ..) => (Source::Semaphores, 16),
+        ("mutex", ..) => (Source::Mutex, 0),
+        ("vpm", ..) => match index(vpm::ROWS)? {
+            Some(row) => (Source::VpmRow(row), LANES),
+            None => refuse!("name a row, as in `vpm[0]`, or try `info vpm`"),
+        },
+        _ => return Ok(None),
+    };
+    let lane = index(lanes)?;
+    index(0)?;
+    let name = match alias {
+        Some(register) => format!("{text} ({register})"),
+        None => text.to_owned(),
+    };
+    Ok(Some(Subject {
+        name,
+        source,
+        lane,
+        notation,
+    }))
+}
+
+/// A sum of products. A buffer or a label gives its address, and a register its lane 0.
+pub(super) fn address(inferior: &Inferior, text: &str) -> Result<u32> {
+    let text = text.trim().replace('-', "+-");
+    let mut terms = text.strip_prefix('+').unwrap_or(&text).split('+');
+    terms.try_fold(0u32, |sum, term| {
+        let (sign, term) = term
+            .strip_prefix('-')
+            .map_or((1, term), |rest| (u32::MAX, rest));
+        let product = term.split('*').try_fold(sign, |product: u32, text| {
+            factor(inferior, text.trim()).map(|factor| product.wrapping_mul(factor))
+        })?;
+        Ok(sum.wrapping_add(product))
+    })
+}
+
+fn factor(inferior: &Inferior, text: &str) -> Result<u32> {
+    let name = text.trim_start_matches('&');
+    let buffer = inferior.buffers.iter().find(|buffer| buffer.name == name);
+    let label = || Some(inferior.code + inferior.label(name)?);
+    if let Some(number) = integer(text).or(buffer.map(|b| b.address)).or_else(label) {
+        return Ok(number);
+    }
+    match named(inferior, name)? {
+        Some(Subject {
+            source: Source::Memory { address, .. },
+            ..
+        }) if name != text => Ok(address),
+        Some(subject) => Ok(subject.read(inferior.emulator(), inferior.focus)[0]),
+        None if text.is_empty() => refuse!("a value is missing"),
+        None => refuse!("`{text}` is not a register, a buffer, a label or a 32-bit integer"),
     }
 }
 
@@ -280,4 +282,18 @@ fn integer(text: &str) -> Option<u32> {
         Some(hex) => u32::from_str_radix(hex, 16).ok(),
         None => text.parse().ok(),
     }
+}
+
+/// Aligned rows of 16, 8 or 4 cells, each after the heading for its first cell's index.
+pub(super) fn fold(cells: &[String], columns: usize, heading: impl Fn(usize) -> String) -> String {
+    let width = cells.iter().map(String::len).max().unwrap_or(0);
+    let margin = |length: usize| heading(cells.len().saturating_sub(1) / length * length).len();
+    let fits = |&length: &usize| margin(length) + length * (width + 1) <= columns;
+    let length = [LANES, 8].into_iter().find(fits).unwrap_or(4);
+    let margin = margin(length);
+    let rows = cells.chunks(length).enumerate().map(|(row, cells)| {
+        let start = format!("{:<margin$}", heading(row * length));
+        (cells.iter()).fold(start, |line, cell| format!("{line} {cell:>width$}"))
+    });
+    Vec::from_iter(rows).join("\n")
 }

@@ -3,8 +3,10 @@
 use std::io::Write;
 
 use super::args::Args;
-use super::{CommandError, Debugger, NamedBuffer, Notation, Result};
-use crate::emu::memory::PHYSICAL;
+use super::inferior::Inferior;
+use super::listing::show_instruction;
+use super::subject::{address, fold, subject};
+use super::{CommandError, Notation, Result};
 use crate::isa::{INSTRUCTION_BYTES, LANES};
 
 /// `print` shows no more of a buffer, and `x` no more at once.
@@ -12,7 +14,7 @@ const MOST_PRINTED: usize = 256;
 const MOST_EXAMINED: u32 = 1 << 16;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Examination {
+struct Examination {
     address: u32,
     count: u32,
     /// The bytes in an element; instructions are the only ones of their size.
@@ -20,30 +22,53 @@ pub(super) struct Examination {
     notation: Notation,
 }
 
-impl Debugger {
-    pub(super) fn print(&mut self, args: Args<'_>, out: &mut dyn Write) -> Result {
-        self.show(args.text, args.notation()?, out)
+#[derive(Debug)]
+pub(super) struct Printer {
+    pub columns: usize,
+    /// The `print` commands to repeat at each stop.
+    displays: Vec<(Option<Notation>, String)>,
+    /// Where a bare `x` goes on.
+    next_examined: Option<Examination>,
+}
+
+impl Printer {
+    pub fn new() -> Self {
+        Self {
+            columns: usize::MAX,
+            displays: Vec::new(),
+            next_examined: None,
+        }
     }
 
-    pub(super) fn display(&mut self, args: Args<'_>, out: &mut dyn Write) -> Result {
-        self.print(args, out)?;
+    pub fn show_displays(&self, inferior: &Inferior, out: &mut dyn Write) -> Result {
+        (self.displays.iter())
+            .try_for_each(|(notation, text)| self.show(inferior, text, *notation, out))
+    }
+
+    pub fn print(&self, inferior: &Inferior, args: Args<'_>, out: &mut dyn Write) -> Result {
+        self.show(inferior, args.text, args.notation()?, out)
+    }
+
+    pub fn display(&mut self, inferior: &Inferior, args: Args<'_>, out: &mut dyn Write) -> Result {
+        self.print(inferior, args, out)?;
         self.displays.push((args.notation()?, args.text.to_owned()));
         Ok(())
     }
 
-    pub(super) fn undisplay(&mut self, _: Args<'_>, _: &mut dyn Write) -> Result {
+    pub fn undisplay(&mut self) -> Result {
         self.displays.clear();
         Ok(())
     }
 
-    pub(super) fn show(
+    pub fn show(
         &self,
+        inferior: &Inferior,
         text: &str,
         notation: Option<Notation>,
         out: &mut dyn Write,
     ) -> Result {
-        let subject = self.subject(text, notation)?;
-        let words = subject.read(self.emulator(), self.focus);
+        let subject = subject(inferior, text, notation)?;
+        let words = subject.read(inferior.emulator(), inferior.focus);
         let (shown, rest) = words.split_at(words.len().min(MOST_PRINTED));
         say!(
             out,
@@ -61,21 +86,22 @@ impl Debugger {
         Ok(())
     }
 
-    pub(super) fn examine(&mut self, args: Args<'_>, out: &mut dyn Write) -> Result {
-        let wanted = self.examination(args)?;
+    pub fn examine(&mut self, inferior: &Inferior, args: Args<'_>, out: &mut dyn Write) -> Result {
+        let wanted = self.examination(inferior, args)?;
         let Examination {
             address,
             size,
             notation,
             ..
         } = wanted;
-        let memory = &self.emulator().memory;
+        let memory = &inferior.emulator().memory;
         let count = wanted.count.min(memory.room(address) / size);
         if count == 0 {
             refuse!("no buffer holds {address:#010x}");
         }
         if size == INSTRUCTION_BYTES {
-            (0..count).try_for_each(|index| self.show_instruction(address + index * size, out))?;
+            (0..count)
+                .try_for_each(|index| show_instruction(inferior, address + index * size, out))?;
         } else {
             let mut bytes = vec![0; (count * size) as usize];
             memory.read(address, &mut bytes);
@@ -83,7 +109,8 @@ impl Debugger {
                 .chunks(size as usize)
                 .map(|bytes| cell(bytes, notation))
                 .collect();
-            let heading = |index| format!("{}:", self.name_address(address + index as u32 * size));
+            let heading =
+                |index| format!("{}:", inferior.name_address(address + index as u32 * size));
             say!(out, "{}", fold(&cells, self.columns, heading));
         }
         self.next_examined = Some(Examination {
@@ -93,13 +120,17 @@ impl Debugger {
         Ok(())
     }
 
-    fn examination(&self, Args { format, text }: Args<'_>) -> Result<Examination> {
+    fn examination(
+        &self,
+        inferior: &Inferior,
+        Args { format, text }: Args<'_>,
+    ) -> Result<Examination> {
         let mut wanted = match (text, self.next_examined) {
             ("", Some(next)) => next,
             ("", None) => refuse!("usage: x[/NFU] ADDRESS"),
             _ => {
-                let address = self.address(text)?;
-                let buffer = self.buffer_at(address);
+                let address = address(inferior, text)?;
+                let buffer = inferior.buffer_at(address);
                 Examination {
                     address,
                     count: LANES as u32,
@@ -131,23 +162,6 @@ impl Debugger {
         }
         Ok(wanted)
     }
-
-    fn buffer_at(&self, address: u32) -> Option<(&NamedBuffer, u32)> {
-        let offset = |buffer: &NamedBuffer| address.wrapping_sub(buffer.address) & PHYSICAL;
-        let buffer = self
-            .buffers
-            .iter()
-            .find(|buffer| offset(buffer) < buffer.size)?;
-        Some((buffer, offset(buffer)))
-    }
-
-    fn name_address(&self, address: u32) -> String {
-        match self.buffer_at(address) {
-            Some((buffer, 0)) => format!("{address:#010x} <{}>", buffer.name),
-            Some((buffer, offset)) => format!("{address:#010x} <{}+{offset}>", buffer.name),
-            None => format!("{address:#010x}"),
-        }
-    }
 }
 
 /// One, two or four little-endian bytes. Only a whole word can be a float.
@@ -162,18 +176,4 @@ fn cell(bytes: &[u8], notation: Notation) -> String {
         _ if spare_bits == 0 => notation.show(word),
         _ => format!("{word:#0width$x}", width = 2 + 2 * bytes.len()),
     }
-}
-
-/// Aligned rows of 16, 8 or 4 cells, each after the heading for its first cell's index.
-pub(super) fn fold(cells: &[String], columns: usize, heading: impl Fn(usize) -> String) -> String {
-    let width = cells.iter().map(String::len).max().unwrap_or(0);
-    let margin = |length: usize| heading(cells.len().saturating_sub(1) / length * length).len();
-    let fits = |&length: &usize| margin(length) + length * (width + 1) <= columns;
-    let length = [LANES, 8].into_iter().find(fits).unwrap_or(4);
-    let margin = margin(length);
-    let rows = cells.chunks(length).enumerate().map(|(row, cells)| {
-        let start = format!("{:<margin$}", heading(row * length));
-        (cells.iter()).fold(start, |line, cell| format!("{line} {cell:>width$}"))
-    });
-    Vec::from_iter(rows).join("\n")
 }
