@@ -102,6 +102,22 @@ fn uniforms_stall_once_in_each_line() {
     assert_eq!(profile.instructions().filter(stalled).count(), 2);
 }
 
+#[test]
+fn a_slice_waits_for_one_line_of_uniforms_at_a_time() {
+    // Each QPU reads the first word of lines that are its own.
+    let body = "mov unif_addr, r0 \n add r0, r0, rb1 \n nop \n mov r1, unif";
+    let own = "mov rb1, 64 \n mov r1, qpu_num \n shl r1, r1, 15 \n add r0, r0, r1 \n :again";
+    let source = repeated(200, body).replacen(":again", own, 1);
+    let mut model = MODEL;
+    model.uniform_miss = 0;
+    let clocks = |qpus| {
+        run_on(Emulator::builder().timed(model), &source, qpus)
+            .clock()
+            .unwrap()
+    };
+    assert!(clocks(4) > 2 * clocks(1), "{} {}", clocks(4), clocks(1));
+}
+
 fn stalls(counts: &laneway_qpu::emu::timing::Counts, cause: Stall) -> bool {
     counts.stalled(cause) > 0
 }

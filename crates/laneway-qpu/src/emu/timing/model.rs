@@ -52,7 +52,7 @@ parameters! {
     /// How long each miss holds up a TMU.
     tmu_miss: 13 in 0..=1000,
     /// What a miss in the uniform cache takes besides its read of V3D's L2 cache.
-    uniform_miss: 0 in 0..=1000,
+    uniform_miss: 85 in 0..=1000,
     /// What a read of V3D's L2 cache adds.
     l2_latency: 12 in 1..=1000,
     /// What leaving V3D adds, besides the time on the bus and in DRAM.

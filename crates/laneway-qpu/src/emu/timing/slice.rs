@@ -12,8 +12,7 @@ pub(super) const QPUS_PER_SLICE: usize = 4;
 pub(super) struct Slice {
     /// 4 KiB.
     pub code: Cache<16, 4>,
-    /// 1 KiB, which is a guess.
-    pub uniforms: Cache<4, 4>,
+    pub uniforms: Uniforms,
     pub tmus: [Tmu; 2],
     pub sfu: Resource,
 }
@@ -21,8 +20,27 @@ pub(super) struct Slice {
 impl Slice {
     pub fn clear_caches(&mut self) {
         self.code.clear();
-        self.uniforms.clear();
+        self.uniforms.cache.clear();
         self.tmus.iter_mut().for_each(|tmu| tmu.cache.clear());
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Uniforms {
+    /// 1 KiB, which is a guess.
+    pub cache: Cache<4, 4>,
+    /// It waits for one line from outside the slice at a time.
+    port: Resource,
+}
+
+impl Uniforms {
+    /// When a uniform that is asked for at `now` arrives.
+    pub fn read(&mut self, model: &Model, memory: &mut Memory, address: u32, now: u64) -> u64 {
+        self.cache.read(address, now, || {
+            let asked = self.port.book(now, 1);
+            let took = memory.fetch(model, address, asked) - asked;
+            self.port.book(asked, took as u32) + u64::from(model.uniform_miss)
+        })
     }
 }
 

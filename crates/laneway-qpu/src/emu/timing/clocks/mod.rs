@@ -284,10 +284,8 @@ impl Timing {
     fn fetch_uniforms(&mut self, qpu: usize, address: u32) {
         self.threads[qpu].uniform_line = address / LINE;
         let asked = self.issued(qpu).saturating_sub(UNIFORM_PREFETCH);
-        let cache = &mut self.slices[qpu / QPUS_PER_SLICE].uniforms;
-        let fetch =
-            || self.memory.fetch(&self.model, address, asked) + u64::from(self.model.uniform_miss);
-        let ready = cache.read(address, asked, fetch);
+        let uniforms = &mut self.slices[qpu / QPUS_PER_SLICE].uniforms;
+        let ready = uniforms.read(&self.model, &mut self.memory, address, asked);
         self.stall(qpu, Stall::Uniform, ready);
     }
 
@@ -388,7 +386,10 @@ impl Timing {
         let tmu_misses = misses(|slice| slice.tmus.iter().map(|t| t.cache.accesses.misses).sum());
         Caches {
             code: of(instructions, misses(|slice| slice.code.accesses.misses)),
-            uniforms: of(self.uniforms_read, misses(|s| s.uniforms.accesses.misses)),
+            uniforms: of(
+                self.uniforms_read,
+                misses(|s| s.uniforms.cache.accesses.misses),
+            ),
             tmu: of(self.lookups * LANES as u64, tmu_misses),
             l2: self.memory.l2.accesses,
         }
