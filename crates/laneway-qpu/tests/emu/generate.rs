@@ -101,7 +101,7 @@ impl Generator {
 
     fn piece(&mut self) {
         match self.rng.u8(..24) {
-20..23 => self.arithmetic(),
+            20..23 => self.arithmetic(),
             0 | 1 => self.lookups(),
             2 | 3 => self.vpm(),
             4 | 13 => self.dma(),
@@ -112,7 +112,8 @@ impl Generator {
                 let address = self.data_address();
                 self.load(Reg::a(addr::UNIFORM_ADDRESS), address);
             }
-            10 | 23 => { let function = addr::SFU_RECIP + self.rng.u8(..if self.plain { 2 } else { 4 });
+            10 | 23 => {
+                let function = addr::SFU_RECIP + self.rng.u8(..if self.plain { 2 } else { 4 });
                 self.random_to(function);
             }
             11 | 12 => self.fresh_values(),
@@ -121,35 +122,37 @@ impl Generator {
     }
 
     /// A run of the kind that is translated as a whole, with flags that are often constant.
-fn arithmetic(&mut self) {
-use AddOp::{Add, And, Asr, Fadd, Fsub, Max, Nop, Or, Shl, Shr, Sub, Xor};
-let mut written = [addr::NONE; 2];
-for _ in 0..self.rng.usize(2..40) {
-let mut alu = Alu {
-add_op: self.pick(&[Fadd, Fadd, Fsub, Fsub, Or, Or, Add, Sub, And, Xor, Shl, Shr, Asr, Max, Nop]),
-mul_op: self.pick(&[MulOp::Fmul, MulOp::Fmul, MulOp::V8min, MulOp::Mul24]),
-unpack: Unpack::None,
-..self.alu()
-};
-(alu.output.pm, alu.output.pack) = (false, Pack::None);
-alu.output.set_flags &= matches!(alu.add_op, Add | Sub | Or);
-if alu.mul_op == MulOp::V8min {
-alu.mul_args[1] = alu.mul_args[0];
-}
-if self.rng.u8(..6) == 0 {
-(alu.signal, alu.add_op, alu.add_args) = (Signal::SmallImm, And, [Mux::A, Mux::B]);
-(alu.raddr_a, alu.raddr_b) = (addr::ELEM_QPU_NUM, self.rng.u8(..16));
-(alu.output.add_cond, alu.output.set_flags) = (Cond::Always, true);
-}
-if written.contains(&alu.raddr_a) || written.contains(&alu.raddr_b) {
-self.nop();
-}
-written = [alu.output.add_addr, alu.output.mul_addr];
-self.push(Instruction::Alu(alu));
-}
-}
+    fn arithmetic(&mut self) {
+        use AddOp::{Add, And, Asr, Fadd, Fsub, Max, Nop, Or, Shl, Shr, Sub, Xor};
+        let mut written = [addr::NONE; 2];
+        for _ in 0..self.rng.usize(2..40) {
+            let mut alu = Alu {
+                add_op: self.pick(&[
+                    Fadd, Fadd, Fsub, Fsub, Or, Or, Add, Sub, And, Xor, Shl, Shr, Asr, Max, Nop,
+                ]),
+                mul_op: self.pick(&[MulOp::Fmul, MulOp::Fmul, MulOp::V8min, MulOp::Mul24]),
+                unpack: Unpack::None,
+                ..self.alu()
+            };
+            (alu.output.pm, alu.output.pack) = (false, Pack::None);
+            alu.output.set_flags &= alu.add_op != Nop;
+            if alu.mul_op == MulOp::V8min {
+                alu.mul_args[1] = alu.mul_args[0];
+            }
+            if self.rng.u8(..6) == 0 {
+                (alu.signal, alu.add_op, alu.add_args) = (Signal::SmallImm, And, [Mux::A, Mux::B]);
+                (alu.raddr_a, alu.raddr_b) = (addr::ELEM_QPU_NUM, self.rng.u8(..16));
+                (alu.output.add_cond, alu.output.set_flags) = (Cond::Always, true);
+            }
+            if written.contains(&alu.raddr_a) || written.contains(&alu.raddr_b) {
+                self.nop();
+            }
+            written = [alu.output.add_addr, alu.output.mul_addr];
+            self.push(Instruction::Alu(alu));
+        }
+    }
 
-fn some(&mut self, most: usize) {
+    fn some(&mut self, most: usize) {
         for _ in 0..self.rng.usize(..=most) {
             self.one();
         }
@@ -351,9 +354,9 @@ fn some(&mut self, most: usize) {
         let (random, address) = (self.rng.u32(..), self.data.0 + self.rng.u32(..1024));
         let (setup, extension, port) = if self.rng.bool() {
             let setup = match self.plain {
-true => 0x8000_1000 | random & 0x030f_07f0,
-false => 1 << 31 | width << 28 | random & 0x03ff_ffff,
-};
+                true => 0x8000_1000 | random & 0x030f_07f0,
+                false => 1 << 31 | width << 28 | random & 0x03ff_ffff,
+            };
             (setup, 9 << 28 | self.rng.u32(..100), Reg::a as fn(_) -> _)
         } else {
             let shape = self.rng.u32(1..5) << 23 | self.pick(&[1, 7, 16, 16, 20]) << 16;

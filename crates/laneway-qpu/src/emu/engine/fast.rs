@@ -5,7 +5,7 @@ use super::native::{Exit, Native};
 use super::simd::Detected;
 use super::threads::Threads;
 use super::{Engine, Mode, Settings, Turn, TurnEnd, World};
-use crate::emu::interpreter::Core;
+use crate::emu::interpreter::{Core, Flow};
 use crate::emu::machine::dma::Direction;
 use crate::emu::machine::op::{Op, Target};
 use crate::emu::machine::qpu::Qpu;
@@ -16,6 +16,7 @@ use crate::emu::math::host_float::Host;
 use crate::emu::memory::Memory;
 use crate::emu::timing::Departure;
 use crate::emu::{Error, Problem, QPUS};
+use crate::isa::Instruction;
 
 /// Translating an instruction costs about as much as interpreting it this often.
 const HOT: u32 = 24;
@@ -95,18 +96,47 @@ impl Fast {
         spent.fold(0, |bits, (qpu, ..)| bits | 1 << qpu.number)
     }
 
+    #[inline]
     pub fn run(&mut self, core: &mut Core<'_>, turn: Turn) -> Result<TurnEnd, Problem> {
+        if let Some(end) = self.run_to_stall(core, turn) {
+            return Ok(end);
+        }
         self.simd.vectorise(
             #[inline(always)]
             || self.interpret(core, turn),
         )
     }
 
+    /// A whole turn, if it is translated code up to a wait for a semaphore. QPUs that work in step
+    /// take such turns all the time, and entering the interpreter would cost as much as they do.
+    #[inline(always)]
+    fn run_to_stall(&mut self, core: &mut Core<'_>, turn: Turn) -> Option<TurnEnd> {
+        if turn.mode != Mode::Shared || !may_run_native(core) {
+            return None;
+        }
+        loop {
+            let entry = self.decoded.fetch(core.memory, core.qpu.pc).ok()?;
+            let start = way_in(core.qpu, entry)?.start?;
+            match self.run_native(start, core, turn) {
+                Exit::Spent => return Some(TurnEnd::Spent),
+                Exit::Unlinked => {}
+                Exit::Interpret => break,
+            }
+        }
+        let op = &self.decoded.fetch(core.memory, core.qpu.pc).ok()?.op;
+        let Instruction::Load(load) = op.instruction else {
+            return None;
+        };
+        let wait = load
+            .semaphore()
+            .and_then(|_| core.obstacle(op))
+            .filter(|_| !op.graphics)?;
+        turn.after(core, Flow::Stalled(wait))
+    }
+
     #[inline(always)]
     fn interpret(&mut self, core: &mut Core<'_>, turn: Turn) -> Result<TurnEnd, Problem> {
-        let translates = self.translates
-            && turn.mode != Mode::Exact
-            && core.shared.vpm.reserved_rows == vpm::ROWS;
+        let translates = self.translates && turn.mode != Mode::Exact;
         let mut must_interpret = false;
         loop {
             let entry = self.decoded.fetch(core.memory, core.qpu.pc)?;
@@ -118,7 +148,7 @@ impl Fast {
             must_interpret |= shared && turn.mode == Mode::Timed;
             if translates
                 && !must_interpret
-                && !core.monitor.is_watching()
+                && may_run_native(core)
                 && let Some(way) = way_in(core.qpu, entry)
             {
                 if let Some(start) = way.start {
@@ -203,6 +233,11 @@ impl Fast {
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn may_run_native(core: &Core<'_>) -> bool {
+    !core.monitor.is_watching() && core.shared.vpm.reserved_rows == vpm::ROWS
 }
 
 /// The way into translated code at `entry`, if `qpu` is in a state from which that can start.

@@ -164,6 +164,7 @@ impl Executor {
         }
     }
 
+    #[inline]
     pub fn turn(
         &mut self,
         world: &mut World<'_>,
@@ -201,6 +202,7 @@ impl Executor {
         Ok(spent)
     }
 
+    #[inline]
     fn run(&mut self, world: &mut World<'_>, qpu: usize, turn: Turn) -> Result<TurnEnd, Halt> {
         loop {
             let end = world.run(qpu, |core| match &mut self.0 {

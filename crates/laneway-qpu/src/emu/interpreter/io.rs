@@ -15,7 +15,7 @@ use crate::isa::{File, Instruction, Semaphore};
 impl Core<'_> {
     /// What `op` must wait for, if anything.
     #[inline]
-    pub(super) fn obstacle(&self, op: &Op) -> Option<Wait> {
+    pub fn obstacle(&self, op: &Op) -> Option<Wait> {
         let qpu = &*self.qpu;
         let in_flight = |tmu: u8| qpu.lookups[usize::from(tmu)].len();
         if let Some(tmu) = op.loads_tmu()

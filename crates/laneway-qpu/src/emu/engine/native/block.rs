@@ -8,8 +8,8 @@ use crate::emu::math::pack::Kind;
 use crate::emu::math::sfu::Function;
 use crate::emu::memory::Memory;
 use crate::isa::{
-    AddOp, Alu, BRANCH_DELAY, Branch, Cond, File, INSTRUCTION_BYTES, Instruction, MulOp, Pack,
-    Signal,
+    AddOp, Alu, BRANCH_DELAY, Branch, BranchCond, Cond, File, INSTRUCTION_BYTES, Instruction, Load,
+    LoadForm, MulOp, Output, Pack, Signal,
 };
 
 const MAX_BODY: usize = 256;
@@ -91,6 +91,41 @@ impl Block {
         };
         let pays = body.len() >= MIN_BODY || matches!(end, End::Branch(..));
         pays.then_some(Self { pc, due, body, end })
+    }
+
+    /// Its instructions with a load of the link in place of its branch, so that a segment can span
+    /// that. The branch must always be taken, to a place that is known when the block starts.
+    pub fn without_branch(&self) -> Option<Vec<Op>> {
+        let End::Branch(op, branch, slots) = &self.end else {
+            return None;
+        };
+        let is_whole = branch.cond == BranchCond::Always && slots.len() == BRANCH_DELAY as usize;
+        let changes_target =
+            |earlier| files_written(earlier).any(|index| op.sources[0] == Source::Register(index));
+        // What the last slot writes would have to be compared with what the target reads.
+        if !is_whole
+            || self.body.iter().any(changes_target)
+            || branch.adds_register
+                && slots
+                    .last()
+                    .into_iter()
+                    .flat_map(files_written)
+                    .next()
+                    .is_some()
+        {
+            return None;
+        }
+        let link = Load {
+            form: LoadForm::Word,
+            immediate: Branch::link(nth(self.pc, self.body.len())),
+            output: Output::NONE,
+        };
+        let link = Op {
+            instruction: Instruction::Load(link),
+            sources: [Source::None; 2],
+            ..*op
+        };
+        Some([&self.body[..], &[link], slots].concat())
     }
 
     /// The file register that each port reads in the first instruction.

@@ -41,6 +41,8 @@ pub(super) struct Translator<'a> {
     /// The ways out that still need their code, each to the interpreter at some point.
     leaves: Vec<(Label, Point)>,
     retries: Vec<Retry>,
+    /// Which instruction stands in for a branch that is always taken.
+    taken_at: Option<usize>,
     /// Whether an earlier instruction has found that the turn is not private.
     pub is_shared: bool,
 }
@@ -70,6 +72,7 @@ impl<'a> Translator<'a> {
             },
             leaves: Vec::new(),
             retries: Vec::new(),
+            taken_at: None,
             is_shared: false,
         }
     }
@@ -83,17 +86,32 @@ impl<'a> Translator<'a> {
         if let (End::Landing, Some(last)) = (&block.end, block.body.last()) {
             self.leave_if_target_reads(last);
         }
-        self.run(&block.body);
-        match &block.end {
-            End::Landing => self.land(None, None),
-            End::Interpret => self.leave_now(),
-            End::Continue => self.go_on(),
-            End::Branch(op, branch, slots) => {
-                let own_target =
-                    fixed_target(branch, self.point.pc) == Some(block.pc) && block.due == 0;
-                self.branch(op, branch, slots, own_target.then_some(top));
+        let at_end = nth(block.pc, block.body.len());
+        let End::Branch(op, branch, slots) = &block.end else {
+            self.run(&block.body);
+            match block.end {
+                End::Landing => self.land(None, None),
+                End::Continue => self.go_on(),
+                _ => self.leave_now(),
             }
+            return self.finish();
+        };
+        let target = fixed_target(branch, at_end);
+        let top = (target == Some(block.pc) && block.due == 0).then_some(top);
+        if let Some(ops) = block.without_branch() {
+            self.find_target(op, branch, at_end);
+            self.taken_at = Some(block.body.len());
+            self.run(&ops);
+            self.land(target, top);
+        } else {
+            self.run(&block.body);
+            self.branch(op, branch, slots, top);
         }
+        self.finish()
+    }
+
+    /// Adds the code that is seldom run.
+    fn finish(mut self) -> Vec<u8> {
         for retry in std::mem::take(&mut self.retries) {
             self.x.bind(retry.label);
             (self.point, self.masks) = (retry.point, 0);
@@ -206,11 +224,13 @@ impl<'a> Translator<'a> {
     }
 
     fn count_instructions(&mut self, count: usize) {
-        self.point = Point {
-            pc: nth(self.point.pc, count),
-            done: self.point.done + count,
-            due: self.point.due.unbounded_shr(8 * count as u32),
-        };
+        for _ in 0..count {
+            let point = &mut self.point;
+            if self.taken_at == Some(point.done) {
+                point.due |= due::after(BRANCH_DELAY, due::BRANCH);
+            }
+            (point.pc, point.done, point.due) = (nth(point.pc, 1), point.done + 1, point.due >> 8);
+        }
     }
 
     /// `top` is the start of this block, if that is where the branch goes.
@@ -218,17 +238,9 @@ impl<'a> Translator<'a> {
         let pc = self.point.pc;
         let untaken = Flags::branch_test(branch.cond).map(|(cond, any)| self.test(cond, any));
         let whole = slots.len() == BRANCH_DELAY as usize;
-        if let Source::Register(index) = op.sources[0] {
-            let last_lane = Home::Register(index).memory().plus(4 * 15);
-            self.x.mov(RAX, last_lane);
-            self.x.imm(Arith::Add, RAX, branch.target(pc));
-            self.x.imm(Arith::And, RAX, !7);
-            self.x.store(BRANCH_TARGET, RAX);
-            if let Some(last) = slots.last().filter(|_| whole) {
-                self.leave_if_target_reads(last);
-            }
-        } else {
-            self.x.set(BRANCH_TARGET, branch.target(pc) & !7);
+        self.find_target(op, branch, pc);
+        if let Some(last) = slots.last().filter(|_| whole && branch.adds_register) {
+            self.leave_if_target_reads(last);
         }
         let link = self.x.splat(Branch::link(pc));
         self.x.load(SUM, link);
@@ -248,6 +260,18 @@ impl<'a> Translator<'a> {
             self.point = at_branch;
             self.retire();
             self.go_on();
+        }
+    }
+
+    fn find_target(&mut self, op: &Op, branch: &Branch, pc: u32) {
+        if let Source::Register(index) = op.sources[0] {
+            let last_lane = Home::Register(index).memory().plus(4 * 15);
+            self.x.mov(RAX, last_lane);
+            self.x.imm(Arith::Add, RAX, branch.target(pc));
+            self.x.imm(Arith::And, RAX, !7);
+            self.x.store(BRANCH_TARGET, RAX);
+        } else {
+            self.x.set(BRANCH_TARGET, branch.target(pc) & !7);
         }
     }
 

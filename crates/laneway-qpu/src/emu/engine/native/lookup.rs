@@ -22,7 +22,7 @@ const FIRST: Mem = Mem::at(MEMORY, 0).indexed(RAX, 0);
 
 const VECTOR: usize = size_of::<Vector>();
 /// Lanes this far apart are unlikely to be in the host's caches.
-const FAR: u32 = 1 << 18;
+const FAR: u32 = 1 << 16;
 /// How far ahead of a dense lookup the host should fetch. It would stop at the end of a page.
 const AHEAD: usize = PAGE as usize;
 

@@ -22,7 +22,9 @@ pub(super) fn is_plain(op: &Op) -> bool {
         write.pack.is_none() && (write.target == Target::None || home_of(write.target).is_some())
     };
     let computes = match op.instruction {
-        Instruction::Alu(alu) => can_add(&alu, op.flags == Some(ADD as u8)) && can_multiply(&alu),
+        Instruction::Alu(alu) => {
+            (alu.add_op == AddOp::Nop || add_opcode(alu.add_op).is_some()) && can_multiply(&alu)
+        }
         Instruction::Load(_) => true,
         Instruction::Branch(_) => false,
     };
@@ -31,12 +33,6 @@ pub(super) fn is_plain(op: &Op) -> bool {
         && op.unpack.is_none()
         && op.sources.iter().all(reads)
         && op.writes.iter().all(writes)
-}
-
-fn can_add(alu: &Alu, sets_flags: bool) -> bool {
-    use AddOp::{Add, And, Nop, Or, Sub, Xor};
-    matches!(alu.add_op, Nop | Add | Sub | And | Or | Xor)
-        || !sets_flags && add_opcode(alu.add_op).is_some()
 }
 
 fn can_multiply(alu: &Alu) -> bool {
@@ -176,13 +172,18 @@ impl Lowering {
         graph.binary(code, a.exact, b).into()
     }
 
-    /// The carry out of the top bit follows from the top bits of the operands and the result.
+    /// The carries, in the top bits, as [`alu::add_carry`] has them.
     fn carry(&mut self, operation: AddOp, a: Id, b: Id, result: Id) -> Id {
         let graph = &mut self.graph;
-        let (generated, passed) = match operation {
+        let (code, left, right) = match operation {
+            AddOp::Fadd | AddOp::Fsub => {
+                let zero = graph.zero();
+                (op::AND_NOT, result, graph.binary(op::SUB, zero, result))
+            }
             AddOp::Add => {
                 let either = graph.binary(op::OR, a, b);
                 (
+                    op::OR,
                     graph.binary(op::AND, a, b),
                     graph.binary(op::AND_NOT, result, either),
                 )
@@ -190,13 +191,31 @@ impl Lowering {
             AddOp::Sub => {
                 let differ = graph.binary(op::XOR, a, b);
                 (
+                    op::OR,
                     graph.binary(op::AND_NOT, a, b),
                     graph.binary(op::AND_NOT, differ, result),
                 )
             }
+            AddOp::Shr | AddOp::Asr => {
+                let (width, count) = (graph.constant(Vector::splat(32)), graph.and(b, 31));
+                (op::SHL, a, graph.binary(op::SUB, width, count))
+            }
+            AddOp::Shl => {
+                let (one, count) = (graph.constant(Vector::splat(1)), graph.and(b, 31));
+                (op::SHL, a, graph.binary(op::SUB, count, one))
+            }
+            // Where the signs differ, that of b decides; elsewhere b − a cannot overflow.
+            AddOp::Min | AddOp::Max => {
+                let (differ, gap) = (graph.binary(op::XOR, a, b), graph.binary(op::SUB, b, a));
+                (
+                    op::OR,
+                    graph.binary(op::AND, differ, b),
+                    graph.binary(op::AND_NOT, differ, gap),
+                )
+            }
             _ => return graph.zero(),
         };
-        graph.binary(op::OR, generated, passed)
+        graph.binary(code, left, right)
     }
 
     fn multiply(&mut self, operation: MulOp, a: Value, b: Value) -> Value {
