@@ -173,8 +173,11 @@ impl Pair<'_> {
         let mux = (alu.mul_args.into_iter().filter(is_accumulator))
             .find(|mux| self.earlier.writes & only(addr::R0 + mux.code()) != 0)?;
         // Only lanes that cross into a lower quad go wrong, and a condition may leave those out.
-        let certain =
-            alu.output.mul_cond == Cond::Always && alu.mul_args.iter().all(is_accumulator);
+        let writes_all =
+            |&(to, cond): &(Reg, Cond)| to.addr == addr::R0 + mux.code() && cond == Cond::Always;
+        let certain = self.earlier.outputs.iter().flatten().any(writes_all)
+            && alu.output.mul_cond == Cond::Always
+            && alu.mul_args.iter().all(is_accumulator);
         let message = format!(
             "{} is rotated just after it is written, so some lanes get its old value",
             mux.name()

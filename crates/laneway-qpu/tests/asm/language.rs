@@ -298,6 +298,15 @@ fn the_spellings_of_the_2014_overview() {
 
 /// The words are those of qpuasm.js.
 #[test]
+fn the_setups_of_early_sources() {
+    assert_same(&[(
+        "mov vw_setup, vpm_setup(64, 1, h32(3, 0))",
+        "mov vw_setup, 0x1a03",
+    )]);
+    assert!(laneway_qpu::assemble("mov r0, h32(3, 1)").is_err());
+}
+
+#[test]
 fn the_qpuasm_dialect() {
     assert_words(
         Dialect::Qpuasm,

@@ -87,6 +87,23 @@ fn memory_runs_out_and_comes_back() {
 }
 
 #[test]
+fn memory_in_any_alias_can_be_unlocked_by_its_address() {
+    let mut board = board();
+    for flags in [0, 4, 8, 12] {
+        let mut call = |tag, arguments: &[u32]| {
+            let mut message = [36, 0, tag, 12, 0, 0, 0, 0, 0];
+            message[5..][..arguments.len()].copy_from_slice(arguments);
+            // SAFETY: emulated QPUs reach only emulated memory, and none runs.
+            unsafe { board.property(&mut message) }.unwrap();
+            message[5]
+        };
+        let handle = call(mailbox::tag::ALLOCATE, &[4096, 4096, flags]);
+        let address = call(mailbox::tag::LOCK, &[handle]);
+        assert_eq!(call(mailbox::tag::UNLOCK, &[address]), 0, "{address:#x}");
+    }
+}
+
+#[test]
 fn random_messages_are_answered_or_refused() {
     let (mut board, mut rng) = (board(), fastrand::Rng::with_seed(1));
     let mut answered = 0;

@@ -166,24 +166,24 @@ fn long_private_turns_match_on_any_number_of_threads() {
 
 /// What `source` leaves in a buffer of `words` on every engine. Its uniform is that buffer's address.
 fn same_everywhere(source: &str, qpus: usize, words: &[u32]) -> Vec<u32> {
-let run = |builder: &Builder| {
-let mut emulator = builder.build().unwrap();
-let code = emulator.load(&assemble(source).unwrap()).unwrap();
-let data = emulator.upload(words).unwrap();
-emulator.run(&code, vec![[data.address()]; qpus]).unwrap();
-emulator.read::<u32>(&data)
-};
-let expected = run(&Emulator::builder().engine(Engine::Reference));
-for builder in fast_engines(&Emulator::builder()) {
-assert!(run(&builder) == expected, "{builder:?}");
-}
-expected
+    let run = |builder: &Builder| {
+        let mut emulator = builder.build().unwrap();
+        let code = emulator.load(&assemble(source).unwrap()).unwrap();
+        let data = emulator.upload(words).unwrap();
+        emulator.run(&code, vec![[data.address()]; qpus]).unwrap();
+        emulator.read::<u32>(&data)
+    };
+    let expected = run(&Emulator::builder().engine(Engine::Reference));
+    for builder in fast_engines(&Emulator::builder()) {
+        assert!(run(&builder) == expected, "{builder:?}");
+    }
+    expected
 }
 
 #[test]
 fn a_far_flung_lookup_gives_what_memory_held_when_it_was_asked_for() {
-// Each QPU waits, in a delay slot, between asking and loading, and the other stores meanwhile.
-let source = "
+    // Each QPU waits, in a delay slot, between asking and loading, and the other stores meanwhile.
+    let source = "
         mov rb0, unif
         shl r0, elem_num, 15
         add ra0, r0, rb0
@@ -219,19 +219,20 @@ let source = "
         thrend
         nop
         nop";
-let words = Vec::from_iter(0..1 << 17);
-assert_ne!(same_everywhere(source, 2, &words), words);
+    let words = Vec::from_iter(0..1 << 17);
+    assert_ne!(same_everywhere(source, 2, &words), words);
 }
 
 #[test]
 fn translated_reciprocals_match_the_reference() {
-// With 65,536 seeds this has every mantissa, under an even and an odd exponent.
-let mut rng = Rng::with_seed(0);
-let count = 256 * seeds(32).end.min(1 << 16) as u32;
-let sweep = (0..count).map(|i| 0x3f00_0000 + i * ((1 << 24) / count));
-let words = Vec::from_iter(sweep.chain((0..8192).map(|_| edgy_word(&mut rng))));
-for function in ["recip", "recipsqrt"] {
-let source = format!("
+    // With 65,536 seeds this has every mantissa, under an even and an odd exponent.
+    let mut rng = Rng::with_seed(0);
+    let count = 256 * seeds(32).end.min(1 << 16) as u32;
+    let sweep = (0..count).map(|i| 0x3f00_0000 + i * ((1 << 24) / count));
+    let words = Vec::from_iter(sweep.chain((0..8192).map(|_| edgy_word(&mut rng))));
+    for function in ["recip", "recipsqrt"] {
+        let source = format!(
+            "
         mov r0, unif
         mov r1, {}
         mov rb0, 64
@@ -249,12 +250,17 @@ let source = format!("
         add r0, r0, rb0
         thrend
         nop
-        nop", words.len() / 16);
-assert_eq!(same_everywhere(&source, 1, &words)[0] & !0xfff, match function {
-"recip" => 2f32.to_bits(),
-_ => 2f32.sqrt().to_bits() & !0xfff,
-});
-}
+        nop",
+            words.len() / 16
+        );
+        assert_eq!(
+            same_everywhere(&source, 1, &words)[0] & !0xfff,
+            match function {
+                "recip" => 2f32.to_bits(),
+                _ => 2f32.sqrt().to_bits() & !0xfff,
+            }
+        );
+    }
 }
 
 #[test]

@@ -232,12 +232,19 @@ impl Interpreter<'_> {
         start: Span,
     ) -> Result<Value> {
         cursor.advance();
-        let arguments = if cursor.peek() == TokenKind::Close {
+        let mut arguments = if cursor.peek() == TokenKind::Close {
             Vec::new()
         } else {
             self.list(cursor)?
         };
         cursor.expect(TokenKind::Close, "`,` or `)`")?;
+        // Published sources give `h32` a column of 0, as they must for `v32`.
+        if function.span.file == PRELUDE_FILE
+            && **self.symbols.name(name) == *"h32"
+            && matches!(arguments[..], [_, Value::Int(0)])
+        {
+            arguments.pop();
+        }
         let span = cursor.span_from(start);
         self.check_arity(name, function, arguments.len(), span)?;
 

@@ -85,10 +85,10 @@ impl EmulatedBoard {
     /// The reply to one tag, if the firmware knows it.
     fn reply(&mut self, id: u32, [a, b, c, d]: [u32; 4]) -> Result<Option<Vec<u8>>, Error> {
         let blocks = &mut self.firmware.blocks;
-        let is_address = a & !PHYSICAL != 0 && self.emulator.memory.holds(a, 1);
+        let is_address = !blocks.contains_key(&a) && self.emulator.memory.holds(a, 1);
         let word = match id {
             tag::ALLOCATE => self.allocate_block(a, b, c).unwrap_or(0),
-            // A buffer from `/dev/vcsm-cma` has its address for a handle.
+            // A buffer from `/dev/vcsm-cma` has its address for a handle, and libmailbox unlocks by address.
             tag::LOCK if is_address => a,
             tag::LOCK => {
                 (blocks.get(&a)).map_or(0, |(buffer, alias)| buffer.address() & PHYSICAL | alias)

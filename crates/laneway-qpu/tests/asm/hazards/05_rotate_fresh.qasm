@@ -14,6 +14,13 @@
     nop
     nop
 
+#--- so may the write's
+    mov.ifz r1, elem_num
+    mov r5rep, r1 << 4                       #! warning
+    thrend
+    nop
+    nop
+
 #--- near miss
     mov r1, elem_num
     mov r0, r2 >> 1
