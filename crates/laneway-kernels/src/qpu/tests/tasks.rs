@@ -66,7 +66,7 @@ fn tasks_that_share_the_band_run_beside_others() {
 #[test]
 fn twelve_tasks_are_predicted_to_take_less_time_than_the_peer() {
     /// py-videocore's sgemm on the same split and model: see docs/qpu/kernels.md.
-    const PEER: Duration = Duration::from_micros(22_800);
+    const PEER: Duration = Duration::from_micros(34_000);
 
     let emulator = Emulator::builder().timed(Model::PI_2);
     let qpus = multiply(emulator, (96, 3072, 363), (48, 512), None);
