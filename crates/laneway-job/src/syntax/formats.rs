@@ -55,6 +55,10 @@ impl Source {
             Some("remove the comma before this")
         } else if after.starts_with("//") || after.starts_with("/*") {
             Some("comments are for TOML jobs, and start with `#`")
+        } else if line.starts_with("```") {
+            Some("remove the Markdown fence around the job")
+        } else if after.starts_with("NaN") || after.starts_with("Infinity") {
+            Some("write \"nan\", \"inf\" or \"-inf\", in quotes")
         } else {
             None
         }

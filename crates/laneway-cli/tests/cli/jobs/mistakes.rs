@@ -99,6 +99,8 @@ fn mistakes_in_the_syntax() {
     assert_refused("{@“tasks”: []}", "curly quotes");
     assert_refused("{\"tasks\": [],\n@}", "remove the comma");
     assert_refused("{@// none\n}", "comments are for TOML");
+    assert_refused("```toml@\ntasks = []\n```", "Markdown fence");
+    assert_refused("{\"tasks\": [-@Infinity]}", "\"-inf\", in quotes");
     assert_refused("@", "no tensors and no tasks");
     assert_refused("[[@task]]", "did you mean `tasks`?");
     assert_refused("[tensors]\na = @= 1", "invalid TOML");
