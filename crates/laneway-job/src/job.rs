@@ -18,7 +18,7 @@ use crate::syntax::Source;
 
 /// A job whose arrays have been read, and whose tasks have all been checked.
 pub struct Job {
-    context: Context,
+    pub(crate) context: Context,
     /// One for each of the plan's tensors.
     arrays: Vec<Array>,
     files: Vec<PathBuf>,
@@ -54,28 +54,42 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-impl Job {
-    /// Reads and checks a job, and loads its arrays and QPU kernels.
-    ///
-    /// # Errors
-    /// If the job has a mistake, is too large, or names a shared library.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::load_with(path.as_ref(), false)
+/// How to load a job, where [`Job::load`] is not enough.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct LoadOptions {
+    trusts_libraries: bool,
+    is_for_graph: bool,
+}
+
+impl LoadOptions {
+    /// Those of [`Job::load`].
+    pub fn new() -> Self {
+        Self::default()
     }
 
-    /// As [`load`](Self::load), and also loads the shared libraries that the job names.
-    ///
-    /// # Errors
-    /// If the job has a mistake, or is too large.
+    /// Loads the shared libraries that the job names.
     ///
     /// # Safety
     /// Those libraries run inside this process. Their initialisers must be sound, and their kernels
     /// must take the `params` that the job declares and keep the rules in `laneway_kernel.h`.
-    pub unsafe fn load_trusted(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::load_with(path.as_ref(), true)
+    pub unsafe fn trust_libraries(mut self) -> Self {
+        self.trusts_libraries = true;
+        self
     }
 
-    fn load_with(path: &Path, trusts_libraries: bool) -> Result<Self, Error> {
+    /// Whether the job is to become a graph, so that all its tasks must fit in memory at once.
+    pub fn for_graph(mut self, is_for_graph: bool) -> Self {
+        self.is_for_graph = is_for_graph;
+        self
+    }
+
+    /// Reads and checks a job, and loads its arrays and kernels.
+    ///
+    /// # Errors
+    /// If the job has a mistake, or is too large.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Job, Error> {
+        let path = path.as_ref();
         let budget = Budget::now();
         let unreadable = |cause| Error(format!("cannot read {}: {cause:#}", path.display()));
         let source = Source::read(path, budget).map_err(unreadable)?;
@@ -83,15 +97,22 @@ impl Job {
             .map_err(|cause| unreadable(anyhow!("{cause}; write like tasks as one, with `for`")))?;
         let mut loader = Loader {
             source: &source,
-            trusts_libraries,
+            trusts_libraries: self.trusts_libraries,
             files: vec![path.into()],
             warnings: Vec::new(),
         };
         let (plan, arrays) = (source.parse())
             .and_then(|root| Plan::load(&root, &mut loader))
             .map_err(|fault| Error(source.explain(fault)))?;
+        // Checking each task takes time, so this refusal comes first.
+        if self.is_for_graph {
+            let what = format_args!("a graph of its {} tasks", plan.tasks());
+            (Budget::now().check(what, plan.graph_bytes())).map_err(|cause| {
+                Error(format!("{}: {cause}; run it as a stream", path.display()))
+            })?;
+        }
         plan.check().map_err(|fault| Error(source.explain(fault)))?;
-        Ok(Self {
+        Ok(Job {
             files: loader.files,
             warnings: loader.warnings,
             context: Context {
@@ -102,6 +123,16 @@ impl Job {
             arrays,
             left_on_cpu: BTreeSet::new(),
         })
+    }
+}
+
+impl Job {
+    /// Reads and checks a job, and loads its arrays and QPU kernels.
+    ///
+    /// # Errors
+    /// If the job has a mistake, is too large, or names a shared library.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        LoadOptions::new().load(path)
     }
 
     /// Every file that it was read from: its own, arrays, libraries, and kernels with their includes.
@@ -116,18 +147,13 @@ impl Job {
 
     /// How many tasks it has.
     pub fn tasks(&self) -> u64 {
-        self.context.plan.entries.iter().map(Entry::tasks).sum()
+        self.context.plan.tasks()
     }
 
     /// Whether some task runs on `target` whatever the job is submitted to. The runtime then needs
     /// that device.
     pub fn needs(&self, target: Target) -> bool {
         (self.context.plan.entries.iter()).any(|entry| entry.target == Some(target))
-    }
-
-    /// About the most memory that its tasks take as a graph.
-    pub fn graph_bytes(&self) -> u64 {
-        self.context.plan.graph_bytes()
     }
 
     /// A token for [`RunOptions::cancel_token`](laneway::RunOptions::cancel_token), which also

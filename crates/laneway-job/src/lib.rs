@@ -46,5 +46,5 @@ mod job;
 #[cfg(test)]
 mod footprint_tests;
 
-pub use job::{Error, Job, Tensor};
+pub use job::{Error, Job, LoadOptions, Tensor};
 pub use laneway_kernels::builtin::Target;

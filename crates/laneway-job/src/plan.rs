@@ -45,6 +45,11 @@ impl Plan {
         (self.entries.iter()).try_for_each(|entry| entry.check(&self.tensors))
     }
 
+    pub fn tasks(&self) -> u64 {
+        self.entries.iter().map(Entry::tasks).sum()
+    }
+
+    /// About the most memory that the tasks take as a graph.
     pub fn graph_bytes(&self) -> u64 {
         let of_entry = |entry: &Entry| {
             // These tasks keep room for several forms of each argument, and use one.

@@ -102,7 +102,7 @@ fn whole_numbers_are_exact_to_the_ends_of_their_type() {
 #[test]
 fn a_shared_library_is_loaded_only_on_trust() {
     let error = load("tasks = []\nkernels.k = { library = 'k.so', params = [] }").unwrap_err();
-    assert!(error.to_string().contains("load_trusted"), "{error}");
+    assert!(error.to_string().contains("trust_libraries"), "{error}");
 }
 
 #[test]

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::{env, iter};
 
 use anyhow::{Context, Result};
-use laneway_job::Job;
 use laneway_job::memory::Budget;
+use laneway_job::{Job, LoadOptions};
 use laneway_npy::{Array, Reader};
 use laneway_qpu::asm::Assembler;
 use laneway_qpu::{Diagnostics, Program};
@@ -65,10 +65,11 @@ impl Files {
         read().with_context(|| format!("cannot read {}", path.display()))
     }
 
-    pub fn job(&mut self, path: &Path) -> Result<Job> {
+    pub fn job(&mut self, path: &Path, is_for_graph: bool) -> Result<Job> {
         // SAFETY: whoever runs a job vouches for the libraries that it names, as for any program.
         // The manual and `laneway run --help` say so.
-        let job = unsafe { Job::load_trusted(path) }?;
+        let options = unsafe { LoadOptions::new().trust_libraries() };
+        let job = options.for_graph(is_for_graph).load(path)?;
         for warning in job.warnings() {
             note!("warning: {warning}");
         }

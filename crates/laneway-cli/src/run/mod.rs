@@ -30,7 +30,7 @@ pub struct Args {
 
 pub fn run(Args { job: path, session }: Args) -> Result<()> {
     let mut files = Files::default();
-    let mut job = files.job(&path)?;
+    let mut job = files.job(&path, session.builds_graph())?;
     let results = job.tensors().filter(|tensor| tensor.is_output);
     let results = results.map(|tensor| (tensor.name, tensor.array.dtype(), tensor.array.shape()));
     let prepared = session.prepare(files, results)?;

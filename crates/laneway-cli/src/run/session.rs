@@ -7,7 +7,6 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use laneway::{CancelToken, Graph, Level, RunOptions};
 use laneway_job::Target;
-use laneway_job::memory::Budget;
 use laneway_npy::Dtype;
 
 use super::options::{Mode, Options, seconds};
@@ -47,6 +46,10 @@ pub struct Prepared<'a> {
 }
 
 impl Session {
+    pub fn builds_graph(&self) -> bool {
+        self.options.mode == Mode::Graph
+    }
+
     /// Takes the folder, and makes room in it for each result: a name, a type and a shape.
     pub fn prepare<'a>(
         &self,
@@ -115,9 +118,8 @@ impl Prepared<'_> {
         let qpu = (session.qpu).open(device == Target::Qpu || workload.needs(Target::Qpu))?;
         let qpus = qpu.as_ref().map(|run| run.qpus.clone());
         let runtime = options.runtime(workload.needs(Target::Chip), qpus)?;
-        if options.mode == Mode::Graph {
-            let what = format_args!("a graph of {tasks} tasks");
-            (Budget::now().check(what, workload.graph_bytes())).context("use `--mode stream`")?;
+        if session.builds_graph() {
+            workload.check_graph().context("use `--mode stream`")?;
         }
         let token = workload.cancel_token();
         let progress = Arc::new(Progress::new(tasks));

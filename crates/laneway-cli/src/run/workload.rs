@@ -1,6 +1,7 @@
 //! What a session runs: a job, or a demo.
 
 use laneway::{CancelToken, Error, Lend, Submit, Tensor};
+use laneway_job::memory::{Budget, OutOfMemory};
 use laneway_job::{Job, Target};
 
 /// What a demo's task takes in a graph, with its closure, three tiles and their edges.
@@ -11,9 +12,10 @@ pub trait Workload {
     /// Zero if only the run will tell.
     fn tasks(&self) -> u64;
 
-    /// About the most memory that its tasks take as a graph.
-    fn graph_bytes(&self) -> u64 {
-        self.tasks().saturating_mul(GRAPH_BYTES_PER_TASK)
+    /// Fails if its tasks cannot all be in memory at once.
+    fn check_graph(&self) -> Result<(), OutOfMemory> {
+        let what = format_args!("a graph of {} tasks", self.tasks());
+        Budget::now().check(what, self.tasks().saturating_mul(GRAPH_BYTES_PER_TASK))
     }
 
     /// Whether single tasks ask for this device, whatever `--device` says.
@@ -41,8 +43,9 @@ impl Workload for Job {
         self.tasks()
     }
 
-    fn graph_bytes(&self) -> u64 {
-        self.graph_bytes()
+    /// Loading it has checked that its graph fits.
+    fn check_graph(&self) -> Result<(), OutOfMemory> {
+        Ok(())
     }
 
     fn needs(&self, target: Target) -> bool {

@@ -124,9 +124,11 @@ fn load(name: &str, node: &Node, loader: &mut Loader) -> Result<Kernel, Fault> {
         let params = params.iter().map(native_param).collect::<Result<_, _>>()?;
         let symbol = symbol.map_or(Ok(name), Node::text)?;
         if !loader.trusts_libraries {
-            return Err(library.fault("a job with shared libraries needs `Job::load_trusted`"));
+            return Err(
+                library.fault("a job with shared libraries needs `LoadOptions::trust_libraries`")
+            );
         }
-        // SAFETY: the caller of `Job::load_trusted` has vouched for the library and its `params`.
+        // SAFETY: the caller of `trust_libraries` has vouched for the library and its `params`.
         let native = unsafe { Native::load(&loader.path(library)?, symbol) };
         (
             params,

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anyhow::{Result, ensure};
@@ -39,7 +40,7 @@ impl Span {
 pub struct Source {
     pub path: PathBuf,
     pub text: String,
-    line_starts: Vec<usize>,
+    line_starts: OnceLock<Vec<usize>>,
 }
 
 impl Source {
@@ -62,26 +63,28 @@ impl Source {
             );
             fits(bytes.len() as u64)?;
         }
-        let mut text = String::with_capacity(bytes.len());
-        for chunk in bytes.utf8_chunks() {
-            // A byte that is not UTF-8 keeps its number, so that names saved as Latin-1 are found.
-            text.push_str(chunk.valid());
-            text.extend(chunk.invalid().iter().copied().map(char::from));
-        }
+        let mut text =
+            String::from_utf8(bytes).unwrap_or_else(|error| with_latin1(error.as_bytes()));
         if text.contains('\r') {
             text = text.replace("\r\n", "\n").replace('\r', "\n");
         }
-        let after_breaks = text.match_indices('\n').map(|(at, _)| at + 1);
         Ok(Self {
             path: path.into(),
-            line_starts: std::iter::once(0).chain(after_breaks).collect(),
             text,
+            line_starts: OnceLock::new(),
+        })
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts.get_or_init(|| {
+            let after_breaks = self.text.match_indices('\n').map(|(at, _)| at + 1);
+            std::iter::once(0).chain(after_breaks).collect()
         })
     }
 
     /// The place of a line and a byte in it, both counted from 1.
     pub fn span(&self, line: usize, column: usize) -> Span {
-        let start = self.line_starts.get(line.saturating_sub(1));
+        let start = self.line_starts().get(line.saturating_sub(1));
         Span(start.map_or(self.text.len(), |start| start + column.saturating_sub(1)))
     }
 
@@ -94,7 +97,7 @@ impl Source {
     pub fn explain(&self, Fault { span, cause }: Fault) -> String {
         let (text, at) = (&self.text, self.text.floor_char_boundary(span.0));
         let line = self.line(at);
-        let line_start = self.line_starts[line - 1];
+        let line_start = self.line_starts()[line - 1];
         let column = text[line_start..at].chars().count() + 1;
         let start = text.floor_char_boundary(at.saturating_sub(CONTEXT).max(line_start));
         let shown = &text[start..text.floor_char_boundary(at + CONTEXT)];
@@ -106,6 +109,16 @@ impl Source {
     }
 
     fn line(&self, at: usize) -> usize {
-        self.line_starts.partition_point(|&start| start <= at)
+        self.line_starts().partition_point(|&start| start <= at)
     }
+}
+
+/// A byte that is not UTF-8 keeps its number, so that a name saved as Latin-1 is found.
+fn with_latin1(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().copied().map(char::from));
+    }
+    text
 }

@@ -175,3 +175,35 @@ fn a_jobs_text_cannot_control_the_terminal() {
         );
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn what_would_not_fit_under_ulimit_is_refused() {
+    let many_tables = format!("tasks = [{}]", "{a.a.a.a=1},".repeat(250_000));
+    for (job, line, cause) in [
+        (
+            "tensors.a = { shape = [1e9], dtype = 'u8' }",
+            "run job.toml",
+            "the tensors up to `a`",
+        ),
+        (&many_tables, "run job.toml", "this job would take"),
+        // Checking each task would find the last one's mistake.
+        (
+            "tasks = [{ kernel = 'spin', args = '5e6 - i', for = 'i = 0:6e6' }]",
+            "run job.toml --mode graph",
+            "a graph of its 6000000 tasks",
+        ),
+        (
+            "",
+            "demo matmul --size 200 --tile 1 --mode graph --workers 1",
+            "a graph of 8000000 tasks",
+        ),
+    ] {
+        let (folder, mut shell) = (Folder::with_job(job), Command::new("sh"));
+        let script = format!("ulimit -v 1000000; exec \"$0\" {line}");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_laneway")]);
+        let output = shell.current_dir(&folder.0).output().unwrap();
+        assert_eq!(output.status.code(), Some(1), "{}", stderr(&output));
+        assert_mentions(&stderr(&output), &[cause, "of memory"]);
+    }
+}
