@@ -62,9 +62,9 @@ const TABLE: &[Row] = &[
 /// How `--help` shows the values that are no file's name.
 #[rustfmt::skip]
 const NOT_FILES: &[&str] = &[
-    "A,B,C", "BOARD", "CHANGES", "DEVICE", "DIALECT", "ENGINE", "FORMAT", "ID", "LEVEL", "MODE", "N",
-    "NAME", "NAME=N", "NAME[=VALUE]", "RRGGBB[AA]", "SECONDS", "SHAPE", "VALUE,...", "WIDTHxHEIGHT",
-    "X,Y,WIDTH,HEIGHT",
+    "A,B,C", "BOARD", "CHANGES", "DEVICE", "DIALECT", "ENGINE", "FIRMWARE", "FORMAT", "ID", "LEVEL",
+    "MODE", "N", "NAME", "NAME=N", "NAME[=VALUE]", "RRGGBB[AA]", "RULE,...", "SECONDS", "SHAPE", "VALUE,...",
+    "WIDTHxHEIGHT", "X,Y,WIDTH,HEIGHT",
 ];
 
 impl Row {
