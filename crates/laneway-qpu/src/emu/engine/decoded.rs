@@ -50,6 +50,8 @@ pub(super) struct Way {
     due: u32,
     /// How often the instruction has been interpreted where this way could have been taken.
     pub heat: u32,
+    /// Whether it has been translated without segments, since one gave up here.
+    pub is_stepwise: bool,
     pub start: Option<Start>,
 }
 

@@ -121,6 +121,10 @@ impl Fast {
                 Exit::Spent => return Some(TurnEnd::Spent),
                 Exit::Unlinked => {}
                 Exit::Interpret => break,
+                Exit::GaveUp => {
+                    self.translate_stepwise(core);
+                    return None;
+                }
             }
         }
         let op = &self.decoded.fetch(core.memory, core.qpu.pc).ok()?.op;
@@ -158,13 +162,14 @@ impl Fast {
                     };
                     match exit {
                         Exit::Spent => return Ok(TurnEnd::Spent),
+                        Exit::GaveUp => must_interpret = !self.translate_stepwise(core),
                         exit => must_interpret = exit == Exit::Interpret,
                     }
                     continue;
                 }
                 way.heat = way.heat.saturating_add(1);
                 if way.heat == HOT {
-                    self.translate(core)?;
+                    self.translate(core, true);
                     continue;
                 }
             }
@@ -216,8 +221,21 @@ impl Fast {
         }
     }
 
+    /// Says whether there now is code without segments for where the QPU stands.
+    fn translate_stepwise(&mut self, core: &mut Core<'_>) -> bool {
+        let entry = self.decoded.fetch(core.memory, core.qpu.pc).ok();
+        let Some(way) = entry.and_then(|entry| entry.way(core.qpu.due)) else {
+            return false;
+        };
+        if !std::mem::replace(&mut way.is_stepwise, true) {
+            way.heat = way.heat.max(HOT);
+            self.translate(core, false);
+        }
+        true
+    }
+
     #[cold]
-    fn translate(&mut self, core: &mut Core<'_>) -> Result<(), Problem> {
+    fn translate(&mut self, core: &mut Core<'_>, makes_segments: bool) {
         let (memory, pc, timing) = (&*core.memory, core.qpu.pc, &mut core.monitor.timing);
         if self.native.is_none() {
             self.native = Native::new(self.simd, timing.is_some());
@@ -226,12 +244,17 @@ impl Fast {
             }
         }
         if let Some(native) = &mut self.native {
-            let start = native.translate(&mut self.decoded, memory, pc, core.qpu.due);
-            if let Some(way) = self.decoded.fetch(memory, pc)?.way(core.qpu.due) {
+            let start = native.translate(
+                &mut self.decoded,
+                memory,
+                (pc, core.qpu.due),
+                makes_segments,
+            );
+            let entry = self.decoded.fetch(memory, pc).ok();
+            if let Some(way) = entry.and_then(|entry| entry.way(core.qpu.due)) {
                 way.start = start;
             }
         }
-        Ok(())
     }
 }
 

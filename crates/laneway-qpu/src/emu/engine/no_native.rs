@@ -10,6 +10,7 @@ use crate::emu::memory::Memory;
 #[allow(dead_code, reason = "nothing is translated, so nothing exits")]
 pub(super) enum Exit {
     Interpret,
+    GaveUp,
     Unlinked,
     Spent,
 }
@@ -26,7 +27,13 @@ impl Native {
         match *self {}
     }
 
-    pub fn translate(&mut self, _: &mut Decoded, _: &Memory, _: u32, _: u32) -> Option<Start> {
+    pub fn translate(
+        &mut self,
+        _: &mut Decoded,
+        _: &Memory,
+        _: (u32, u32),
+        _: bool,
+    ) -> Option<Start> {
         match *self {}
     }
 

@@ -36,25 +36,16 @@ pub(super) struct Translator<'a> {
     /// With AVX-512, a bit for each condition whose mask register is up to date.
     pub masks: u8,
     pub leaves_trail: bool,
-    stubs: [Label; 3],
+    stubs: [Label; EXITS.len()],
     point: Point,
-    /// The ways out that still need their code, each to the interpreter at some point.
-    leaves: Vec<(Label, Point)>,
-    retries: Vec<Retry>,
+    /// The ways out that still need their code, each at some point.
+    leaves: Vec<(Label, Point, Exit)>,
+    pub makes_segments: bool,
+
     /// Which instruction stands in for a branch that is always taken.
     taken_at: Option<usize>,
     /// Whether an earlier instruction has found that the turn is not private.
     pub is_shared: bool,
-}
-
-/// The instructions of a segment, to be translated one by one for when it gives up.
-struct Retry {
-    label: Label,
-    point: Point,
-    /// They, and those that surely follow.
-    ops: Vec<Op>,
-    length: usize,
-    rejoin: Label,
 }
 
 impl<'a> Translator<'a> {
@@ -71,7 +62,8 @@ impl<'a> Translator<'a> {
                 due: 0,
             },
             leaves: Vec::new(),
-            retries: Vec::new(),
+            makes_segments: wide,
+
             taken_at: None,
             is_shared: false,
         }
@@ -112,23 +104,14 @@ impl<'a> Translator<'a> {
 
     /// Adds the code that is seldom run.
     fn finish(mut self) -> Vec<u8> {
-        for retry in std::mem::take(&mut self.retries) {
-            self.x.bind(retry.label);
-            (self.point, self.masks) = (retry.point, 0);
-            for i in 0..retry.length {
-                self.instruction(&retry.ops[i], &retry.ops[i + 1..]);
-                self.count_instructions(1);
-            }
-            self.x.jump(retry.rejoin);
-        }
-        for (label, point) in std::mem::take(&mut self.leaves) {
+        for (label, point, exit) in std::mem::take(&mut self.leaves) {
             self.x.bind(label);
             self.x.imm64(Arith::Sub, FUEL, point.done as u32);
             self.x.set(PC, point.pc);
             if point.due != 0 {
                 self.x.set(DUE, point.due);
             }
-            self.x.jump(self.stub(Exit::Interpret));
+            self.x.jump(self.stub(exit));
         }
         self.x.finish()
     }
@@ -140,10 +123,10 @@ impl<'a> Translator<'a> {
     /// Where to jump, before the current instruction has changed anything, to have it interpreted.
     pub fn leave(&mut self) -> Label {
         match self.leaves.last() {
-            Some(&(label, point)) if point.done == self.point.done => label,
+            Some(&(label, point, Exit::Interpret)) if point.done == self.point.done => label,
             _ => {
                 let label = self.x.label();
-                self.leaves.push((label, self.point));
+                self.leaves.push((label, self.point, Exit::Interpret));
                 label
             }
         }
@@ -194,7 +177,7 @@ impl<'a> Translator<'a> {
 
     /// Translates the first of `ops` as a whole if it can, and says how many.
     fn segment(&mut self, ops: &[Op]) -> Option<usize> {
-        if !self.x.wide {
+        if !self.makes_segments {
             return None;
         }
         let limit = due::first(self.point.due, due::SFU).map_or(ops.len(), |after| after + 1);
@@ -202,16 +185,7 @@ impl<'a> Translator<'a> {
         let label = self.x.label();
         plan.emit(&mut self.x, label);
         self.masks = 0;
-        if plan.may_give_up() {
-            let rejoin = self.x.label_at(self.x.here());
-            self.retries.push(Retry {
-                label,
-                point: self.point,
-                ops: ops.to_vec(),
-                length,
-                rejoin,
-            });
-        }
+        self.leaves.push((label, self.point, Exit::GaveUp));
         Some(length)
     }
 

@@ -91,10 +91,10 @@ pub(super) const T1: VReg = VReg(3);
 /// exceptions start set, which spares some processors from stopping to set them.
 const QPU_FLOAT_MODE: u32 = 0xffff;
 
-pub(super) const EXITS: [Exit; 3] = [Exit::Interpret, Exit::Unlinked, Exit::Spent];
+pub(super) const EXITS: [Exit; 4] = [Exit::Interpret, Exit::GaveUp, Exit::Unlinked, Exit::Spent];
 
 /// Where each of [`EXITS`] is in the arena.
-pub(super) type Stubs = [usize; 3];
+pub(super) type Stubs = [usize; EXITS.len()];
 
 pub(super) const fn in_qpu(offset: usize) -> Mem {
     Mem::at(QPU, offset)
@@ -236,9 +236,9 @@ pub(super) fn entry_and_exits(wide: bool, constants: &mut Constants) -> (Vec<u8>
     x.jump_to(RCX);
 
     let leave = x.label();
-    let stubs = [0, 1, 2].map(|exit| {
+    let stubs = std::array::from_fn(|exit| {
         let stub = x.here();
-        x.set(RAX, exit);
+        x.set(RAX, exit as u32);
         x.jump(leave);
         stub
     });

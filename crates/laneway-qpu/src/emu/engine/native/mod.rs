@@ -39,6 +39,8 @@ use x86::Constants;
 pub(super) enum Exit {
     /// The next instruction is the interpreter's.
     Interpret,
+    /// A segment could not run the next instructions.
+    GaveUp,
     /// The next block is not in the table.
     Unlinked,
     /// The turn is used up.
@@ -86,13 +88,14 @@ impl Native {
         &mut self,
         decoded: &mut Decoded,
         memory: &Memory,
-        pc: u32,
-        due: u32,
+        (pc, due): (u32, u32),
+        makes_segments: bool,
     ) -> Option<Start> {
         let block = Block::at(decoded, memory, pc, due)?;
         let origin = self.arena.end();
         let mut translator = Translator::new(self.wide, origin, self.stubs, &mut self.constants);
         translator.leaves_trail = self.leaves_trail;
+        translator.makes_segments &= makes_segments;
         let code = translator.block(&block);
         self.arena.append(&code)?;
         Some(Start {

@@ -59,9 +59,9 @@ impl Plan {
             .filter(|&(id, _)| last_use[id].is_some())
         {
             let merged = match node {
-                Node::Constant(_) => continue,
+                Node::Constant(_) if !graph.is_zero(id) => continue,
                 // A home may be overwritten before what it held is written to another.
-                Node::Initial(_) if !is_result[id] => continue,
+                Node::Initial(_) | Node::Uniform(_) if !is_result[id] => continue,
                 Node::Operation(operation) => operation.merge.map(|(_, old)| old),
                 _ => None,
             };
@@ -92,11 +92,6 @@ impl Plan {
         })
     }
 
-    /// Whether its code may jump to the label that [`emit`](Self::emit) is given.
-    pub fn may_give_up(&self) -> bool {
-        self.graph.uniforms > 0 || self.checks.iter().any(Option::is_some)
-    }
-
     /// Spoils all mask registers.
     pub fn emit(&self, x: &mut Assembler<'_>, give_up: Label) {
         let uniform_bytes = 4 * self.graph.uniforms as u32;
@@ -114,21 +109,22 @@ impl Plan {
             };
             match *node {
                 Node::Initial(home) => x.load(to, home.lanes(true)),
-                Node::Uniform(n) => {
-                    x.broadcast(to, Mem::at(UNIFORM_BASE, 4 * n).indexed(UNIFORM, 0))
-                }
+                Node::Uniform(n) => x.broadcast(to, uniform(n)),
                 Node::Operation(operation) => self.operate(x, to, operation, &mut masks),
-                Node::Constant(_) => unreachable!("constants stay in memory"),
+                Node::Constant(value) => {
+                    let value = x.constant(value);
+                    x.load(to, value);
+                }
             }
             if let Some(pair) = self.checks[id] {
                 let [a, b] = pair.map(|id| self.place(x, id));
                 let a = x.in_register(a, SUM);
-                x.note_numbers(a, b, has_checked);
+                x.note_nans(a, b, has_checked);
                 has_checked = true;
             }
         }
         if has_checked {
-            x.jump_unless_all_numbers(give_up);
+            x.jump_if_nan_noted(give_up);
         }
         for &(home, id) in &self.graph.results {
             let value = self.place(x, id);
@@ -152,9 +148,22 @@ impl Plan {
             let old = self.place(x, old);
             x.load(to, old);
         }
-        let [a, b] = operation.operands.map(|id| self.place(x, id));
+        let [mut a, mut b] = operation.operands;
+        if operation.code.commutes() && !self.is_in_register(a) && self.is_in_register(b) {
+            (a, b) = (b, a);
+        }
+        let a = self.place(x, a);
         let a = x.in_register(a, SUM);
+        if let (None, Node::Uniform(n)) = (self.registers[b], &self.graph.nodes[b]) {
+            return x.masked_with_word(operation.code, (to, mask), a, uniform(*n));
+        }
+        let b = self.place(x, b);
         x.masked(operation.code, (to, mask), a, b);
+    }
+
+    fn is_in_register(&self, id: Id) -> bool {
+        self.registers[id].is_some()
+            || matches!(self.graph.nodes[id], Node::Initial(home) if matches!(home.lanes(true), Lanes::Reg(_)))
     }
 
     /// `held` are the masks in registers 1 and up.
@@ -178,12 +187,21 @@ impl Plan {
         register
     }
 
+    /// A uniform that has no register comes in [`SUM`].
     fn place(&self, x: &mut Assembler<'_>, id: Id) -> Lanes {
         match (self.registers[id], self.graph.nodes[id]) {
             (Some(register), _) => register.into(),
             (None, Node::Constant(value)) => x.constant(value),
             (None, Node::Initial(home)) => home.lanes(true),
+            (None, Node::Uniform(n)) => {
+                x.broadcast(SUM, uniform(n));
+                SUM.into()
+            }
             _ => unreachable!("whatever is computed and used has a register"),
         }
     }
+}
+
+fn uniform(number: usize) -> Mem {
+    Mem::at(UNIFORM_BASE, 4 * number).indexed(UNIFORM, 0)
 }

@@ -100,6 +100,10 @@ impl Graph {
         *self.zero.insert(zero)
     }
 
+    pub fn is_zero(&self, id: Id) -> bool {
+        self.zero == Some(id)
+    }
+
     pub fn known(&self, id: Id) -> Option<Vector> {
         match self.nodes[id] {
             Node::Constant(value) => Some(value),

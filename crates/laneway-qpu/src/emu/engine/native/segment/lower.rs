@@ -69,7 +69,6 @@ pub(super) fn home_of(target: Target) -> Option<Home> {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Lowering {
     graph: Graph,
     /// What each home that has been read or written now holds.
@@ -77,6 +76,15 @@ pub(super) struct Lowering {
 }
 
 impl Lowering {
+    pub fn new(instructions: usize) -> Self {
+        let mut graph = Graph::default();
+        graph.nodes.reserve(12 * instructions);
+        Self {
+            graph,
+            values: Vec::with_capacity(32),
+        }
+    }
+
     /// `later` surely run afterwards, so a latch that they fill need not be filled here.
     pub fn finish(mut self, later: &[Op]) -> Graph {
         for (home, value) in self.values {

@@ -2,7 +2,8 @@
 //!
 //! A segment becomes a graph of values, from which all that is constant or unused falls away. Its
 //! code computes in spare registers, looks once for NaN, and only then writes the QPU's registers.
-//! So where it cannot finish, it has changed nothing, and the same instructions run one by one.
+//! So where it cannot finish, it has changed nothing, and gives up. Its instructions are then
+//! translated again, one by one.
 
 mod emit;
 mod graph;
@@ -16,14 +17,14 @@ use lower::Lowering;
 /// A shorter run gains nothing.
 const SHORTEST: usize = 2;
 /// Results wait in host registers until the end.
-const MOST_RESULTS: usize = 20;
+const MOST_RESULTS: usize = 18;
 
 /// A segment for the first instructions of `ops`, at most `limit` of them, and their number.
 /// All of `ops` surely run.
 pub(super) fn plan(ops: &[Op], limit: usize) -> Option<(Plan, usize)> {
     let mut length = longest(&ops[..limit.min(ops.len())]);
     while length >= SHORTEST {
-        let mut lowering = Lowering::default();
+        let mut lowering = Lowering::new(length);
         ops[..length].iter().for_each(|op| lowering.instruction(op));
         if let Some(plan) = Plan::new(lowering.finish(&ops[length..])) {
             return Some((plan, length));

@@ -31,6 +31,21 @@ impl From<Mem> for Lanes {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Opcode(pub(super) u8, pub(super) u8, pub(super) u8);
 
+impl Opcode {
+    pub fn commutes(self) -> bool {
+        [
+            op::FADD,
+            op::FMUL,
+            op::ADD,
+            op::MUL,
+            op::AND,
+            op::OR,
+            op::XOR,
+        ]
+        .contains(&self)
+    }
+}
+
 /// Opcodes that are the same under both prefixes.
 pub mod op {
     use super::Opcode;
@@ -69,7 +84,7 @@ const STORE: Opcode = Opcode(0, 1, 0x11);
 const BROADCAST: Opcode = Opcode(1, 2, 0x58);
 const PERMUTE_TWO: Opcode = Opcode(1, 2, 0x76);
 const LOAD_MASK: Opcode = Opcode(0, 1, 0x90);
-const ORDERED: u8 = 7;
+const OR_MASKS: Opcode = Opcode(0, 1, 0x45);
 const LOAD_WORD: Opcode = Opcode(1, 1, 0x6e);
 const INSERT_WORD: Opcode = Opcode(1, 3, 0x22);
 pub(super) const INSERT_QUAD: Opcode = Opcode(1, 3, 0x18);
@@ -83,6 +98,8 @@ const TEST_MASK: Opcode = Opcode(0, 1, 0x98);
 const TEST_SIGNS: Opcode = Opcode(1, 2, 0x0e);
 /// The mask register for passing uses. The others are the caller's.
 const SPARE_MASK: u8 = 7;
+/// Beside a mask register, it makes one word of memory the operand of every lane.
+const ONE_WORD: u8 = 0x10;
 
 /// A comparison of signed lanes, numbered as AVX-512 does; or a test of floats for NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,7 +148,15 @@ impl Assembler<'_> {
         let third = (!first & 15) << 3 | 4 | prefix;
         let fourth = 0x40 | (!first & 0x10) >> 1 | mask;
         self.code.extend([0x62, second, third, fourth, opcode]);
-        self.modrm(reg, rm, if op == BROADCAST { 4 } else { 64 });
+        self.modrm(
+            reg,
+            rm,
+            if op == BROADCAST || mask & ONE_WORD != 0 {
+                4
+            } else {
+                64
+            },
+        );
     }
 
     /// The whole of `lanes` with AVX-512, or one half with AVX2.
@@ -297,23 +322,29 @@ impl Assembler<'_> {
         self.evex(op, mask, to.0, a.0, self.part(b, 0));
     }
 
+    /// The same, with the word at `b` in every lane of the second operand.
+    pub fn masked_with_word(&mut self, op: Opcode, (to, mask): (VReg, u8), a: VReg, b: Mem) {
+        self.evex(op, mask | ONE_WORD, to.0, a.0, b.into());
+    }
+
     /// AVX-512 only.
     pub fn set_mask(&mut self, mask: u8, lanes: u16) {
         let lanes = self.splat(lanes.into());
         self.vex(LOAD_MASK, false, mask, 0, self.part(lanes, 0));
     }
 
-    /// AVX-512 only: notes the lanes where neither is NaN, and with `also` none was before.
-    pub fn note_numbers(&mut self, a: VReg, b: Lanes, also: bool) {
-        let within = if also { SPARE_MASK } else { 0 };
-        self.evex(FLOAT_COMPARE, within, SPARE_MASK, a.0, self.part(b, 0));
-        self.code.push(ORDERED);
+    /// AVX-512 only: notes the lanes where either is NaN, with `also` beside those noted before.
+    pub fn note_nans(&mut self, a: VReg, b: Lanes, also: bool) {
+        // A comparison under a mask would have to wait for the last one.
+        self.compare_to_mask(if also { 0 } else { SPARE_MASK }, Compare::Unordered, a, b);
+        if also {
+            self.vex(OR_MASKS, true, SPARE_MASK, SPARE_MASK, Rm::Reg(0));
+        }
     }
 
-    /// Jumps if [`note_numbers`](Self::note_numbers) has met a NaN.
-    pub fn jump_unless_all_numbers(&mut self, target: Label) {
+    pub fn jump_if_nan_noted(&mut self, target: Label) {
         self.vex(TEST_MASK, false, SPARE_MASK, 0, Rm::Reg(SPARE_MASK));
-        self.jump_if(Cc::AboveOrEqual, target);
+        self.jump_if(Cc::NotEqual, target);
     }
 
     /// AVX-512 only: replaces each index by that one of the 32 words at `words`.
