@@ -13,6 +13,7 @@ mod results;
 mod supervision;
 
 use std::fs;
+#[cfg(unix)]
 use std::process::Command;
 
 use serde_json::Value;
