@@ -11,6 +11,7 @@ export RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=thread CARGO_PROFILE_DEV_OPT_LEVE
 export SEEDS=${SEEDS:-0..8} RUST_BACKTRACE=0
 # The generic code in the tests of laneway takes longer to optimise than to run.
 unoptimised=(--config profile.dev.package.laneway.opt-level=0)
-# Left out are the tests that start a compiler, and those that run millions of tasks to weigh the heap.
+# Left out are the tests that start a compiler, those that run millions of tasks to weigh the heap, and
+# those of the dependency tracker, which has one thread and no unsafe code.
 cargo test --locked --no-fail-fast -Zbuild-std --target x86_64-unknown-linux-gnu "${runtime[@]}" --tests \
-  "${unoptimised[@]}" -- --skip compile_fail:: --skip memory::nor_
+  "${unoptimised[@]}" -- --skip compile_fail:: --skip memory::nor_ --skip memory::subgraphs_take --skip region::
