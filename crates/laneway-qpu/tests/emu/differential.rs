@@ -224,6 +224,46 @@ fn a_far_flung_lookup_gives_what_memory_held_when_it_was_asked_for() {
 }
 
 #[test]
+fn each_operation_sets_the_same_flags_inside_a_run_of_arithmetic() {
+    // A NaN would have the run translated step by step, so no word is infinite.
+    let mut rng = Rng::with_seed(0);
+    let finite =
+        std::iter::repeat_with(|| edgy_word(&mut rng)).filter(|word| word >> 23 & 0xff != 0xff);
+    let words = Vec::from_iter(finite.take(32 * 100));
+    for operation in "fadd fsub add sub shr asr shl min max and or xor fmul".split(' ') {
+        let source = format!(
+            "
+        mov ra0, unif
+        mov ra1, 100
+        mov rb0, 128
+    :next
+        mov vr_setup, vdr_setup_0(3, 16, 2, vdr_h32(1, 0, 0))
+        mov vr_addr, ra0
+        mov vr_setup, vpm_setup(2, 1, h32(0))
+        mov r0, vpm
+        mov r1, vpm
+        {operation}.setf r2, r0, r1
+        mov r3, 0
+        or.ifc r3, r3, 1
+        or.ifz r3, r3, 2
+        or.ifn r3, r3, 4
+        sub.setf ra1, ra1, 1
+        mov vw_setup, vpm_setup(0, 1, h32(0))
+        mov vpm, r2
+        mov vpm, r3
+        brr.anynz -, r:next
+        mov vw_setup, vdw_setup_0(2, 16, dma_h32(0, 0))
+        mov vw_addr, ra0
+        add ra0, ra0, rb0
+        thrend
+        nop
+        nop"
+        );
+        assert_ne!(same_everywhere(&source, 1, &words), words, "{operation}");
+    }
+}
+
+#[test]
 fn translated_reciprocals_match_the_reference() {
     // With 65,536 seeds this has every mantissa, under an even and an odd exponent.
     let mut rng = Rng::with_seed(0);
