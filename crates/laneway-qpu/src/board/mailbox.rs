@@ -71,6 +71,7 @@ pub unsafe fn call<B: Board + ?Sized>(
 }
 
 /// The ids of the tags that the firmware has passed over in a message that it has answered.
+#[cfg(all(feature = "exec", target_os = "linux"))]
 pub(crate) fn unanswered(message: &[u32]) -> Vec<u32> {
     let [_, ANSWERED, tags @ ..] = message else {
         return Vec::new();
