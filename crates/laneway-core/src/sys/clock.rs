@@ -45,6 +45,15 @@ pub fn nanos(ticks: u64) -> u64 {
     ticks.saturating_mul(ORIGIN.tick_length) >> 16
 }
 
+/// How long a span of `ticks` is. A long one is worth measuring the counter's rate again.
+#[inline]
+pub fn duration(ticks: u64) -> Duration {
+    Duration::from_nanos(match nanos(ticks) {
+        short @ ..100_000 => short,
+        _ => (ticks as f64 * estimate().1) as u64,
+    })
+}
+
 /// Roughly how many ticks a short span of `nanos` is.
 #[inline]
 pub fn ticks(nanos: u64) -> u64 {

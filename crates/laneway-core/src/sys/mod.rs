@@ -1,10 +1,15 @@
 //! What the engine needs of the processor and the operating system.
 
+mod backoff;
 pub mod clock;
+pub mod closure;
+pub mod cpu_time;
 pub mod fork;
 mod parker;
 pub mod prefetch;
+pub mod stack;
 pub mod sync;
 pub mod topology;
 
+pub use backoff::Backoff;
 pub use parker::Parker;

@@ -41,6 +41,14 @@ pub fn between_seq_cst() {
     atomic::fence(atomic::Ordering::SeqCst);
 }
 
+/// Lets another thread end the few steps that this one is waiting for.
+pub fn relax() {
+    #[cfg(laneway_loom)]
+    loom::thread::yield_now();
+    #[cfg(not(laneway_loom))]
+    std::thread::yield_now();
+}
+
 /// Runs a part of the engine that must not unwind, because other threads would go on using borrowed
 /// memory. Users' panics are caught before they get here.
 #[inline(always)]

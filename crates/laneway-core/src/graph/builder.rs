@@ -1,0 +1,252 @@
+//! Adding tasks and edges to a graph, and freezing them.
+
+use std::panic::Location;
+use std::sync::Arc;
+
+use super::built::Graph;
+use super::cycle;
+use super::declared::Declarations;
+use super::edges::{self, MOST_CELLS, MOST_NODES};
+use super::nodes;
+use super::tasks::Tasks;
+use crate::error::{Error, ErrorKind, KernelError};
+use crate::memory::{Bindings, Buffers, Memory};
+use crate::region::{Edge, Node, Nodes, State};
+use crate::submit::{Declared, Kernels, Store, Submitter, Tables, TaskId};
+use crate::task::{Class, Driver};
+
+/// Tasks are refused short of the limit of nodes, since each may bring merges and joins.
+const MOST_TASKS: usize = 500_000_000;
+const _: () = assert!(MOST_TASKS < MOST_NODES as usize);
+
+/// A graph that is being built. Its fields drop in an order in which nothing dangles.
+#[derive(Default)]
+pub struct Builder {
+    nodes: nodes::Nodes,
+    declared: Declarations,
+    required: Vec<(Class, u32)>,
+    /// For the last task of each use of a subgraph, the first, which is where edges to it go.
+    redirects: Vec<(u32, u32)>,
+    /// Only an edge to an earlier task can close a cycle.
+    has_backward_edge: bool,
+    owned: Vec<Box<dyn Send>>,
+}
+
+impl Builder {
+    /// The number of tasks so far.
+    pub fn task_count(&self) -> usize {
+        self.nodes.tasks.len()
+    }
+}
+
+impl Submitter<Builder> {
+    /// A graph with no tasks, which is a subgraph if it has a `parent`.
+    pub fn graph(parent: Option<&Buffers>) -> Self {
+        let mut tables = Box::<Tables>::default();
+        tables.buffers = Buffers::for_graph(parent);
+        Self {
+            store: Builder::default(),
+            tables,
+        }
+    }
+
+    /// Makes `to` wait for `from`, whichever was added first.
+    ///
+    /// # Errors
+    /// If either is not this graph's.
+    #[inline]
+    pub fn edge(&mut self, from: TaskId, to: TaskId) -> Result<(), Error> {
+        let (graph, owner) = (&mut self.store, self.tables.buffers.owner());
+        let (from, mut to) = (from.check(owner)?.slot, to.check(owner)?.slot);
+        if let Ok(position) = graph.redirects.binary_search_by_key(&to, |(end, _)| *end) {
+            to = graph.redirects[position].1;
+        }
+        graph.has_backward_edge |= to <= from;
+        graph.nodes.add_edge(from, edges::Edge::explicit(to));
+        Ok(())
+    }
+
+    /// Adds the merges so far, and returns the tasks that nothing follows.
+    pub fn sinks(&mut self) -> Vec<TaskId> {
+        self.merge_all();
+        let nodes = &self.store.nodes;
+        // A join may lead nowhere, so only an edge to a task counts.
+        let is_sink =
+            |&(task, _): &(u32, _)| !nodes.edges_from(task).any(|edge| nodes.is_task(edge.to()));
+        let id = |(slot, _): (u32, _)| {
+            TaskId::new(
+                Node {
+                    id: slot.into(),
+                    slot,
+                },
+                self.tables.buffers.owner(),
+            )
+        };
+        (0..).zip(&nodes.tasks).filter(is_sink).map(id).collect()
+    }
+
+    /// Freezes a graph that is not a subgraph.
+    ///
+    /// # Errors
+    /// If its edges form a cycle or are too many, or it is a subgraph.
+    pub fn build(self) -> Result<Graph, Error> {
+        if self.tables.buffers.is_nested() {
+            let message = "a subgraph's builder cannot make a graph of its own";
+            return Err(Error::new(ErrorKind::InvalidHandle, message));
+        }
+        self.freeze()
+    }
+
+    pub(super) fn freeze(mut self) -> Result<Graph, Error> {
+        self.merge_all();
+        // With one edge in each node, this keeps a count of predecessors below 2^31.
+        if self.store.nodes.cells.len() >= MOST_CELLS {
+            return Err(Error::new(
+                ErrorKind::Limit,
+                "a graph has too many edges: over 2^30",
+            ));
+        }
+        if self.store.has_backward_edge {
+            cycle::check(&self.store.nodes)?;
+        }
+        let Self {
+            store:
+                Builder {
+                    mut nodes,
+                    mut declared,
+                    required,
+                    owned,
+                    ..
+                },
+            mut tables,
+        } = self;
+        nodes.shrink();
+        declared.shrink();
+        declared
+            .parameters
+            .resize_with(tables.buffers.count() as usize, Default::default);
+        Ok(Graph {
+            tasks: Tasks::new(nodes, declared, tables.buffers.freeze()),
+            buffers: std::mem::take(&mut tables.buffers),
+            required,
+            logs: Default::default(),
+            _subgraphs: tables.take_subgraphs(),
+            _owned: owned,
+        })
+    }
+}
+
+impl Nodes for Builder {
+    #[inline(always)]
+    fn state(&self, _: Node) -> State {
+        State::Pending
+    }
+
+    fn join(&mut self, edges: &[Edge]) -> Node {
+        assert!(self.nodes.tasks.len() + self.nodes.joins.len() + 2 < MOST_NODES as usize);
+        let slot = self.nodes.push_join();
+        for edge in edges {
+            self.nodes.add_edge(
+                edge.from.slot,
+                edges::Edge::inferred(slot, edge.carries_failure),
+            );
+        }
+        Node {
+            id: slot.into(),
+            slot,
+        }
+    }
+}
+
+impl Store for Builder {
+    const RERUNS: bool = true;
+
+    #[inline(always)]
+    fn check_open(&self) -> Result<(), Error> {
+        match self.nodes.tasks.len() + self.nodes.joins.len() < MOST_TASKS {
+            true => Ok(()),
+            false => Err(Error::new(
+                ErrorKind::Limit,
+                "a graph has at most 500 million tasks",
+            )),
+        }
+    }
+
+    /// A graph does not know its runtime, so each run checks these before any task starts.
+    fn require(&mut self, class: Class, kernel: u32) -> Result<(), Error> {
+        if self.required.iter().all(|(known, _)| *known != class) {
+            self.required.push((class, kernel));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn reserve(&mut self) -> Node {
+        let slot = self.nodes.tasks.len() as u32;
+        Node {
+            id: slot.into(),
+            slot,
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn set_closure<F>(&mut self, _: Node, kernel: u32, priority: i32, body: F)
+    where
+        F: FnMut(&Bindings) -> Result<(), KernelError> + Send,
+    {
+        self.nodes.push_closure(kernel, priority, body);
+    }
+
+    fn set_driver(
+        &mut self,
+        _: Node,
+        kernels: (u32, Kernels),
+        priority: i32,
+        driver: Arc<dyn Driver>,
+    ) {
+        self.nodes.push_driver(kernels, priority, driver);
+    }
+
+    #[inline(always)]
+    fn commit(&mut self, task: &Declared<'_>) {
+        let slot = task.node.slot;
+        if !task.claims.is_empty() {
+            self.declared.add(slot, task.claims);
+        }
+        for edge in task.edges {
+            self.nodes.add_edge(
+                edge.from.slot,
+                edges::Edge::inferred(slot, edge.carries_failure),
+            );
+        }
+        for earlier in task.spec.after {
+            self.nodes
+                .add_edge(earlier.node().slot, edges::Edge::explicit(slot));
+        }
+        if let Some(label) = task.spec.label {
+            self.nodes.labels.push((slot, label.into()));
+        }
+    }
+
+    fn note_buffer(
+        &mut self,
+        buffer: u32,
+        _: u64,
+        memory: &Memory,
+        location: &'static Location<'static>,
+    ) {
+        self.declared.parameter(buffer).own = Some((memory.clone(), location));
+    }
+
+    fn name_buffer(&mut self, buffer: u32, _: u64, name: &str) {
+        self.declared.parameter(buffer).name = Some(name.into());
+    }
+
+    fn keep(&mut self, _: u32, storage: Box<dyn Send>, _: usize) {
+        self.owned.push(storage);
+    }
+
+    fn redirect(&mut self, end: Node, start: Node) {
+        self.redirects.push((end.slot, start.slot));
+    }
+}

@@ -1,0 +1,115 @@
+//! What a graph's tasks declared, kept for traces and for checking what its buffers are bound to.
+
+use std::panic::Location;
+
+use crate::memory::{Claim, Memory};
+use crate::record::name_of;
+use crate::region::{MAX_RANK, Mode, Span};
+
+const MODES: [Mode; 6] = [
+    Mode::Read,
+    Mode::Write,
+    Mode::Update,
+    Mode::Discard,
+    Mode::Commute,
+    Mode::Reduce,
+];
+
+/// What is known of one buffer.
+#[derive(Default)]
+pub struct Parameter {
+    /// The graph's own memory, and where user code added it. A parent's buffer has neither.
+    pub own: Option<(Memory, &'static Location<'static>)>,
+    pub name: Option<Box<str>>,
+    /// One claim that stands for all the tasks'.
+    pub cover: Option<Claim>,
+}
+
+impl Parameter {
+    /// The name and the shape of one of the graph's own.
+    pub fn description(&self) -> Option<(String, &[usize])> {
+        let (memory, location) = self.own.as_ref()?;
+        let name = self
+            .name
+            .as_deref()
+            .map_or_else(|| name_of(location), str::to_owned);
+        Some((name, &memory.shape))
+    }
+}
+
+#[derive(Default)]
+pub struct Declarations {
+    /// By buffer.
+    pub parameters: Vec<Parameter>,
+    /// The claims, as LEB128 numbers, since they would otherwise be most of a task's memory. Each is
+    /// the step to its task; its buffer, mode and rank; and a start and a length for each axis.
+    claims: Vec<u8>,
+    last_task: u32,
+    pub has_commuting: bool,
+}
+
+impl Declarations {
+    pub fn parameter(&mut self, buffer: u32) -> &mut Parameter {
+        let count = self.parameters.len().max(buffer as usize + 1);
+        self.parameters.resize_with(count, Parameter::default);
+        &mut self.parameters[buffer as usize]
+    }
+
+    pub fn add(&mut self, task: u32, claims: &[Claim]) {
+        for claim in claims {
+            let cover = self.parameter(claim.buffer).cover.get_or_insert(*claim);
+            cover.cover(claim);
+            self.has_commuting |= claim.mode == Mode::Commute;
+            let mode = MODES
+                .iter()
+                .position(|&mode| mode == claim.mode)
+                .unwrap_or_default();
+            let step = task - std::mem::replace(&mut self.last_task, task);
+            self.push(step.into());
+            self.push(u64::from(claim.buffer) << 6 | (mode << 3 | claim.region().len()) as u64);
+            for span in claim.region() {
+                self.push(span.start as u64);
+                self.push((span.end - span.start) as u64);
+            }
+        }
+    }
+
+    /// Each claim with its task, in the order of the tasks.
+    pub fn claims(&self) -> impl Iterator<Item = (u32, Claim)> {
+        let mut numbers = self
+            .claims
+            .split_inclusive(|byte| byte & 0x80 == 0)
+            .map(|bytes| {
+                bytes
+                    .iter()
+                    .rfold(0, |number, byte| number << 7 | u64::from(byte & 0x7f))
+            });
+        let mut task = 0;
+        std::iter::from_fn(move || {
+            task += numbers.next()? as u32;
+            let (head, mut spans) = (numbers.next()?, [Span::default(); MAX_RANK]);
+            let region = &mut spans[..head as usize & 7];
+            for span in &mut *region {
+                let start = numbers.next()? as usize;
+                *span = Span::new(start, start + numbers.next()? as usize);
+            }
+            Some((
+                task,
+                Claim::new((head >> 6) as u32, region, MODES[head as usize >> 3 & 7]),
+            ))
+        })
+    }
+
+    pub fn shrink(&mut self) {
+        self.claims.shrink_to_fit();
+    }
+
+    #[inline]
+    fn push(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.claims.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.claims.push(number as u8);
+    }
+}

@@ -1,0 +1,156 @@
+//! A graph's entries in the dependency log: as a run of its own, or as a pass of a subgraph.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use super::declared::Declarations;
+use super::nodes::Nodes;
+use crate::memory::Buffers;
+use crate::record::{LogPiece, LogWriter, Recording};
+use crate::region::Mode;
+use crate::submit::Kernels;
+
+fn log_task(nodes: &Nodes, task: u32, token: u64, writer: &mut LogWriter) {
+    let (node, kind) = (nodes.get(task), nodes.kind(nodes.get(task)));
+    let kernels = nodes
+        .driver(node)
+        .map_or(Kernels::plain(kind.kernel), |(_, kernels)| *kernels);
+    kernels.log(token, kind.priority, None, writer);
+}
+
+/// The log of a graph that is run by itself, which is the same for every run.
+pub fn encode(
+    nodes: &Nodes,
+    declared: &Declarations,
+    buffers: &Buffers,
+    has_dependencies: bool,
+) -> Vec<Arc<LogPiece>> {
+    let (mut writer, mut pieces) = (LogWriter::for_graph(), Vec::new());
+    (nodes.labels.iter()).for_each(|(task, label)| writer.label((*task).into(), label));
+    if has_dependencies {
+        let tensor = |buffer: u32| buffers.origin(buffer).id.serial as u32;
+        for (buffer, parameter) in (0..).zip(&declared.parameters) {
+            if let Some((name, shape)) = parameter.description() {
+                writer.log.tensor(tensor(buffer), &name, shape);
+            }
+        }
+        let mut claims = declared.claims().peekable();
+        for task in 0..nodes.tasks.len() as u32 {
+            log_task(nodes, task, task.into(), &mut writer);
+            while let Some((_, claim)) = claims.next_if(|(owner, _)| *owner == task) {
+                writer
+                    .log
+                    .access(tensor(claim.buffer), claim.logged_mode(), claim.bounds());
+            }
+            for edge in nodes.edges_from(task).filter(|edge| !edge.is_inferred()) {
+                writer.log.edge(task.into(), edge.to().into());
+            }
+            pieces.extend(writer.take_if_full());
+        }
+    }
+    pieces.extend(writer.take());
+    pieces
+}
+
+/// Logs the passes of a subgraph. All its edges are explicit there.
+#[derive(Default)]
+pub struct PassLog {
+    writer: LogWriter,
+    /// The ids of the buffers that its tasks commute on. No edge shows that they take turns.
+    tensors: BTreeMap<u32, u32>,
+}
+
+impl PassLog {
+    /// Logs a pass whose tokens count from `first`, and whose roots follow the task `after`.
+    pub fn begin_pass(
+        &mut self,
+        nodes: &Nodes,
+        declared: &Declarations,
+        (first, after): (u64, u64),
+        recording: &Recording,
+    ) {
+        let (writer, token) = (&mut self.writer, |task: u32| first + u64::from(task));
+        (nodes.labels.iter()).for_each(|(task, label)| writer.label(token(*task), label));
+        let tasks = if recording.captures_dependencies() {
+            nodes.tasks.len() as u32
+        } else {
+            0
+        };
+        let claims = declared.claims().take_while(|_| declared.has_commuting);
+        let mut holds = claims
+            .filter(|(_, claim)| claim.mode == Mode::Commute)
+            .peekable();
+        for task in (0..tasks).filter(|&task| nodes.get(task).predecessors == 0) {
+            writer.log.edge(after, token(task));
+        }
+        for task in 0..tasks {
+            log_task(nodes, task, token(task), writer);
+            while let Some((_, claim)) = holds.next_if(|(holder, _)| *holder == task) {
+                writer.log.hold(
+                    *self.tensors.entry(claim.buffer).or_insert_with(new_tensor),
+                    claim.bounds(),
+                );
+            }
+            for_each_successor(nodes, task, |later| {
+                writer.log.edge(token(task), token(later))
+            });
+            writer
+                .take_if_full()
+                .into_iter()
+                .for_each(|piece| recording.log(piece));
+        }
+        writer
+            .take_if_full()
+            .into_iter()
+            .for_each(|piece| recording.log(piece));
+    }
+
+    /// Logs that the task `next` follows the last pass, whose tokens count from `first`.
+    pub fn end(
+        &mut self,
+        nodes: &Nodes,
+        declared: &Declarations,
+        (first, next): (u64, u64),
+        recording: &Recording,
+    ) {
+        if recording.captures_dependencies() {
+            for (sink, _) in (first..)
+                .zip(&nodes.tasks)
+                .filter(|(_, node)| node.is_sink())
+            {
+                self.writer.log.edge(sink, next);
+            }
+            for (&buffer, &tensor) in &self.tensors {
+                let description = declared.parameters[buffer as usize].description();
+                let (name, shape) =
+                    description.unwrap_or(("an argument of a subgraph".into(), &[]));
+                self.writer.log.tensor(tensor, &name, shape);
+            }
+        }
+        self.writer
+            .take()
+            .into_iter()
+            .for_each(|piece| recording.log(piece));
+    }
+}
+
+/// An id for a subgraph's buffer, far from those that a run gives its own.
+fn new_tensor() -> u32 {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    !(COUNT.fetch_add(1, Relaxed) % (1 << 31)) - 1
+}
+
+/// Shows the tasks that follow `task`, directly or through joins.
+fn for_each_successor(nodes: &Nodes, task: u32, mut visit: impl FnMut(u32)) {
+    let (mut joins, mut known, mut next) = (Vec::new(), HashSet::new(), Some(task));
+    while let Some(node) = next {
+        for later in nodes.edges_from(node).map(|edge| edge.to()) {
+            match nodes.is_task(later) {
+                true => visit(later),
+                false => joins.extend(known.insert(later).then_some(later)),
+            }
+        }
+        next = joins.pop();
+    }
+}

@@ -1,0 +1,345 @@
+//! Graphs inside a run: replayed, repeated, or run on a condition.
+//!
+//! A subgraph's buffers are its parameters. Each use is two tasks of the parent, which both claim all
+//! that the subgraph touches there:
+//!
+//! 1. The *launch* binds the parameters, begins a pass, and ends when the last pass has. So its
+//!    claims cover the subgraph's tasks, which the run schedules like any others.
+//! 2. The claims include an update of a hidden value of the subgraph's own, so uses never overlap.
+//! 3. The task after the launch is there for the trace, in which it follows the last pass.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use smallvec::SmallVec;
+
+use super::builder::Builder;
+use super::built::Graph;
+use super::tasks::{Passes, Tasks};
+use crate::error::{Error, ErrorKind};
+use crate::memory::{
+    Address, Binding, Bindings, Buffers, Claim, Claims, Memory, Origin, Owner, Place, View,
+};
+use crate::region::Mode;
+use crate::submit::{Spec, Store, Submitter, TaskId};
+use crate::task::{Driver, TaskRef, Visit};
+
+/// Elements of the parent's that stand for one parameter.
+struct Argument {
+    parameter: u32,
+    place: Place,
+    shape: SmallVec<[usize; 4]>,
+    strides: SmallVec<[isize; 4]>,
+    /// The bytes of one element.
+    size: usize,
+}
+
+impl Argument {
+    fn view(&self) -> View<'_> {
+        View {
+            place: &self.place,
+            shape: &self.shape,
+            strides: &self.strides,
+        }
+    }
+}
+
+/// What a subgraph takes of whichever parent uses it.
+struct Signature {
+    graph: Weak<Graph>,
+    arguments: Vec<Argument>,
+    /// One for each buffer.
+    claims: Vec<(Origin, Claim)>,
+}
+
+/// Tasks that were recorded or embedded once, and can be replayed any number of times.
+///
+/// A stream frees the tasks, and what they own, some time after the last clone has been dropped and
+/// the last replay has ended. A graph keeps those that it replays for as long as it exists.
+#[derive(Clone)]
+pub struct Subgraph(Arc<Signature>);
+
+impl fmt::Debug for Subgraph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Subgraph").finish_non_exhaustive()
+    }
+}
+
+/// The arguments of a finished graph that is being embedded.
+#[derive(Default)]
+pub struct Links {
+    arguments: Vec<Argument>,
+    linked: HashSet<u32>,
+    claims: Claims,
+    needs_strides: HashSet<u32>,
+}
+
+impl Links {
+    /// Puts `outer`, whose elements have `size` bytes and are of the `parent`'s, in the place of the
+    /// buffer of `graph` that `inner` is all of.
+    ///
+    /// # Errors
+    /// If the graph could not be bound so; if `inner` is linked already; or if `outer` overlaps
+    /// another link and one of them is written.
+    pub fn link(
+        &mut self,
+        graph: &Graph,
+        inner: View<'_>,
+        parent: &mut Buffers,
+        outer: View<'_>,
+        size: usize,
+    ) -> Result<(), Error> {
+        let buffer = parent.index_of(&outer.place.origin)?;
+        let memory = Memory::new(
+            std::ptr::null::<u8>(),
+            outer.shape,
+            outer.strides,
+            outer.place.origin.is_writable(),
+        );
+        let (parameter, cover) = graph.check_binding(inner, &memory)?;
+        if self.linked.contains(&parameter) {
+            let message = "a tensor of the embedded graph is linked twice";
+            return Err(Error::new(ErrorKind::Overlap, message));
+        }
+        let writes = cover.is_some_and(|cover| cover.writes());
+        let before = self.claims.clone();
+        let checked = self.claims.add_at(
+            buffer,
+            outer,
+            if writes { Mode::Update } else { Mode::Read },
+        );
+        let views = self.arguments.iter().map(Argument::view).chain([outer]);
+        if let Err(error) =
+            checked.and_then(|()| self.claims.check(|show| views.map(Some).for_each(show)))
+        {
+            self.claims = before;
+            return Err(error);
+        }
+        self.needs_strides
+            .extend(cover.filter(|cover| cover.needs_strides).map(|_| buffer));
+        self.linked.insert(parameter);
+        self.arguments.push(Argument {
+            parameter,
+            place: *outer.place,
+            shape: outer.shape.into(),
+            strides: outer.strides.into(),
+            size,
+        });
+        Ok(())
+    }
+}
+
+impl<S: Store> Submitter<S> {
+    /// Takes over a subgraph's builder, which was made for this parent with that `owner`.
+    ///
+    /// # Errors
+    /// If it is another builder; if it has a cycle; or if a task of it could not run here.
+    pub fn record(
+        &mut self,
+        inner: Submitter<Builder>,
+        owner: Owner,
+        passes: Passes,
+    ) -> Result<Subgraph, Error> {
+        // Another builder may hold pointers that the claims below would not cover.
+        if inner.tables.buffers.owner() != owner {
+            return Err(Error::new(
+                ErrorKind::InvalidHandle,
+                "a subgraph's builder was replaced",
+            ));
+        }
+        let mut graph = inner.freeze()?;
+        let (mut arguments, mut claims) = (Vec::new(), Vec::new());
+        for parameter in
+            (0..graph.buffers.count()).filter(|&it| graph.buffers.origin(it).id.owner != owner)
+        {
+            let origin = *graph.buffers.origin(parameter);
+            self.tables.buffers.index_of(&origin)?;
+            let strides = graph
+                .tasks
+                .pass
+                .get_mut()
+                .bindings
+                .get(parameter)
+                .strides
+                .clone();
+            let (place, shape) = (Place::whole(origin), SmallVec::from_elem(1, strides.len()));
+            arguments.push(Argument {
+                parameter,
+                place,
+                shape,
+                strides,
+                size: 0,
+            });
+            claims.extend(
+                graph.tasks.declared.parameters[parameter as usize]
+                    .cover
+                    .map(|claim| (origin, claim)),
+            );
+        }
+        graph.tasks.passes = passes;
+        self.adopt(graph, arguments, claims)
+    }
+
+    /// Takes over a finished graph, with `links` that were made for it and for this parent.
+    ///
+    /// # Errors
+    /// If a task of it could not run here.
+    pub fn embed(&mut self, graph: Graph, links: Links) -> Result<Subgraph, Error> {
+        let mut covers = BTreeMap::new();
+        for claim in links.claims.list() {
+            let cover = covers.entry(claim.buffer).or_insert(*claim);
+            cover.cover(claim);
+            cover.needs_strides |= links.needs_strides.contains(&claim.buffer);
+        }
+        let claims = covers
+            .into_iter()
+            .map(|(buffer, claim)| (*self.tables.buffers.origin(buffer), claim));
+        let claims = claims.collect();
+        self.adopt(graph, links.arguments, claims)
+    }
+
+    fn adopt(
+        &mut self,
+        graph: Graph,
+        arguments: Vec<Argument>,
+        mut claims: Vec<(Origin, Claim)>,
+    ) -> Result<Subgraph, Error> {
+        for &(class, kernel) in &graph.required {
+            if class.is_program() {
+                // A device would not see that its copy of a tensor has gone stale between two passes.
+                return Err(Error::new(
+                    ErrorKind::NoCore,
+                    "a subgraph cannot call a device's program",
+                ));
+            }
+            self.store.require(class, kernel)?;
+        }
+        self.sweep_buffers();
+        let hidden = Memory::new(std::ptr::dangling::<()>(), &[], &[], true);
+        let (buffer, place) = self.tables.buffers.add(&hidden, true);
+        claims.push((place.origin, Claim::new(buffer, &[], Mode::Update)));
+        let graph = Arc::new(graph);
+        let signature = Arc::new(Signature {
+            graph: Arc::downgrade(&graph),
+            arguments,
+            claims,
+        });
+        self.tables
+            .keep_subgraph(Arc::<Signature>::downgrade(&signature), graph);
+        Ok(Subgraph(signature))
+    }
+
+    /// Adds a use of a subgraph, and returns its last task. Edges to that go to `first`, which is the
+    /// task that decides whether the subgraph runs, if there is one.
+    ///
+    /// # Errors
+    /// If the subgraph or its data is not valid here.
+    pub fn replay(
+        &mut self,
+        spec: &Spec<'_>,
+        subgraph: &Subgraph,
+        first: Option<TaskId>,
+    ) -> Result<TaskId, Error> {
+        self.check_edges(spec)?;
+        let launch = self
+            .claim_subgraph(subgraph)
+            .map_err(|error| error.refusing(spec.kernel))?;
+        self.follow_merges();
+        let name = [spec.kernel, " (end)"].concat();
+        // SAFETY: the claims cover the subgraph's, whose own borrows last as long as this parent's.
+        let (start, end) = unsafe {
+            let start = self.add_driver(spec, Arc::new(launch));
+            let spec = Spec {
+                priority: spec.priority,
+                ..Spec::new(&name)
+            };
+            (start, self.add_closure(&spec, |_| Ok(())))
+        };
+        self.store
+            .redirect(end.node(), first.unwrap_or(start).node());
+        Ok(end)
+    }
+
+    fn claim_subgraph(&mut self, subgraph: &Subgraph) -> Result<Launcher, Error> {
+        let (signature, tables) = (&subgraph.0, &mut *self.tables);
+        tables.claims.clear();
+        for (origin, mut claim) in signature.claims.iter().copied() {
+            claim.buffer = tables.buffers.index_of(&origin)?;
+            tables.claims.push(claim);
+        }
+        let locate = |argument: &Argument| {
+            tables.buffers.index_of(&argument.place.origin)?;
+            let mut steps = argument.strides.clone();
+            let address = tables
+                .buffers
+                .locate(argument.view(), &mut steps, argument.size);
+            Ok((address, steps))
+        };
+        let addresses = signature
+            .arguments
+            .iter()
+            .map(locate)
+            .collect::<Result<_, Error>>()?;
+        // The hidden value has shown that the subgraph is of this parent, or of one around it.
+        let graph = signature.graph.upgrade().ok_or_else(|| {
+            Error::new(
+                ErrorKind::InvalidHandle,
+                "the subgraph's run has ended, or its graph is gone",
+            )
+        })?;
+        Ok(Launcher {
+            graph,
+            signature: signature.clone(),
+            addresses,
+        })
+    }
+}
+
+/// The driver of a launch. The graph drops first, so that its parent has the last share of it.
+struct Launcher {
+    graph: Arc<Graph>,
+    signature: Arc<Signature>,
+    /// Of each argument, in the launch's own store.
+    addresses: Vec<(Address, SmallVec<[isize; 4]>)>,
+}
+
+impl Launcher {
+    fn bind(&self, parent: &Bindings, parameters: &mut Bindings) {
+        for (argument, (address, steps)) in self.signature.arguments.iter().zip(&self.addresses) {
+            let mut strides = steps.clone();
+            let base = parent.resolve(*address, &mut strides, argument.size);
+            *parameters.get_mut(argument.parameter) = Binding { base, strides };
+        }
+    }
+}
+
+impl Driver for Launcher {
+    unsafe fn start(&self, task: TaskRef, skip: bool, visit: &mut Visit<'_>) -> Option<bool> {
+        let tasks = &self.graph.tasks;
+        // SAFETY: the caller has the right to the launch, which holds the whole subgraph (rule 2).
+        unsafe {
+            let info = task.info();
+            if skip {
+                visit.run().skip(info.token);
+                return Some(true);
+            }
+            visit.call::<true>(task, || (info.token, info.kernel), || Ok(()));
+            if !tasks.runs_at_all() {
+                return Some(false);
+            }
+            let pass = &mut *tasks.pass.get();
+            (pass.launch, pass.number) = (Some(task), 0);
+            self.bind(task.bindings(), &mut pass.bindings);
+            Tasks::begin_pass(tasks, visit);
+        }
+        None
+    }
+
+    /// Begins the next pass of a loop that has made way for other jobs.
+    unsafe fn resume(&self, _: TaskRef, _: u32, visit: &mut Visit<'_>) -> Option<bool> {
+        // SAFETY: the job holds the whole subgraph, as the end of the last pass did.
+        unsafe { Tasks::begin_pass(&self.graph.tasks, visit) };
+        None
+    }
+}

@@ -1,0 +1,487 @@
+//! Running a graph's tasks, one *pass* at a time.
+//!
+//! A pass has a *unit* for each node that nothing follows, and for each worker that is taking its
+//! roots. A graph that runs by itself adds them to its run's. A subgraph counts its own, and whoever
+//! releases the last begins the next pass, or ends the task that launched it. Counts are reset as
+//! they fire, also in a pass that fails, so the next has nothing to prepare.
+//!
+//! Passes never overlap, and the [`Pass`] is written only between them. A subgraph may be freed once
+//! its last unit has been released, so a function that releases anything takes a pointer to it.
+
+use std::cell::UnsafeCell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::declared::Declarations;
+use super::log::PassLog;
+use super::nodes::{Node, Nodes};
+use crate::memory::Bindings;
+use crate::record::Recording;
+use crate::submit::{next_token, token};
+use crate::task::{Count, Describe, Execute, Shares, StoreHeader, TaskInfo, TaskRef, Visit};
+
+/// The index of the jobs that take roots. Part 0 is the first participant.
+const ROOTS: usize = u32::MAX as usize;
+/// The ring in the tokens of subgraphs' tasks. Each pass takes new ones.
+const SUBGRAPH_RING: u8 = u8::MAX;
+/// After so many passes, a loop looks whether any job is waiting for its worker.
+const PASSES_PER_TURN: u64 = 16;
+
+/// How often a subgraph runs for one use. Edges order a condition's store before its loads.
+#[derive(Clone, Default)]
+pub enum Passes {
+    /// One pass.
+    #[default]
+    Once,
+    /// One pass, if a task before the use has set the flag.
+    If(Arc<AtomicBool>),
+    /// Until the subgraph's last task, which follows all its others, sets the flag.
+    Until(Arc<AtomicBool>),
+}
+
+#[derive(Default)]
+pub struct Pass {
+    pub bindings: Bindings,
+    /// The task that has launched the graph, if it is a subgraph.
+    pub launch: Option<TaskRef>,
+    /// From 1 in each use.
+    pub number: u64,
+    first_token: u64,
+    shares: Shares,
+}
+
+#[repr(C)]
+pub struct Tasks {
+    header: StoreHeader,
+    pub nodes: Nodes,
+    pub declared: Declarations,
+    pub passes: Passes,
+    /// The nodes with no predecessors: the plain ones, and the others.
+    roots: Vec<u32>,
+    special_roots: Vec<u32>,
+    sinks: u32,
+    pub pass: UnsafeCell<Pass>,
+    log: UnsafeCell<PassLog>,
+    units: Count,
+}
+
+// SAFETY: the cells are changed only between passes, by the one thread that holds the whole graph.
+unsafe impl Sync for Tasks {}
+
+impl Tasks {
+    pub fn new(nodes: Nodes, declared: Declarations, bindings: Bindings) -> Self {
+        let (mut roots, mut special_roots, mut sinks) = (Vec::new(), Vec::new(), 0);
+        nodes.iter().for_each(|(index, node)| {
+            sinks += u32::from(node.is_sink());
+            match (node.predecessors, node.is_plain()) {
+                (0, true) => roots.push(index),
+                (0, false) => special_roots.push(index),
+                _ => {}
+            }
+        });
+        roots.shrink_to_fit();
+        Self {
+            header: StoreHeader::new(&GraphTasks),
+            nodes,
+            declared,
+            passes: Passes::Once,
+            roots,
+            special_roots,
+            sinks,
+            pass: UnsafeCell::new(Pass {
+                bindings,
+                ..Pass::default()
+            }),
+            log: UnsafeCell::default(),
+            units: Count::new(0),
+        }
+    }
+
+    /// Whether a use of the subgraph has a pass at all.
+    pub fn runs_at_all(&self) -> bool {
+        self.sinks > 0 && !matches!(&self.passes, Passes::If(holds) if !holds.load(Relaxed))
+    }
+
+    #[inline(always)]
+    fn pass(&self) -> &Pass {
+        // SAFETY: this is called only during a pass, or by the thread that holds the whole graph.
+        unsafe { &*self.pass.get() }
+    }
+
+    /// Begins a pass.
+    ///
+    /// # Safety
+    /// The caller holds the whole graph, and gives that up. The pass's `launch` is right, and all
+    /// that the bodies and the bindings borrow is alive.
+    #[inline]
+    pub unsafe fn begin_pass(this: *const Self, visit: &mut Visit<'_>) {
+        // SAFETY: the caller's promise. The extra unit keeps the graph until the last step.
+        unsafe {
+            let (graph, run) = (&*this, visit.run());
+            let pass = &mut *graph.pass.get();
+            let has_shares = graph.roots.len() > 1;
+            if has_shares {
+                pass.shares
+                    .deal(graph.roots.len() as u32, run.registry.worker_count());
+            }
+            let needs_unit = has_shares || !graph.special_roots.is_empty();
+            let units = graph.sinks + u32::from(needs_unit);
+            match pass.launch {
+                None => run.add_units(units.into()),
+                Some(launch) => {
+                    graph.units.reset(units, false);
+                    graph.number_pass(launch, visit);
+                }
+            }
+            let task = |index| TaskRef {
+                store: this.cast(),
+                index,
+            };
+            for &root in &graph.special_roots {
+                graph.schedule_special(task(root as usize), visit);
+            }
+            match graph.roots[..] {
+                [] => {}
+                [only] => visit.schedule(task(only as usize)),
+                _ => return visit.schedule(task(ROOTS)),
+            }
+            if needs_unit {
+                Self::release_unit(this, visit);
+            }
+        }
+    }
+
+    /// Gives a subgraph's next pass its tokens, and its place in the trace.
+    #[inline]
+    unsafe fn number_pass(&self, launch: TaskRef, visit: &Visit<'_>) {
+        // SAFETY: the caller holds the whole graph, and the launch has not ended.
+        let (pass, count) = (
+            unsafe { &mut *self.pass.get() },
+            self.nodes.tasks.len() as u64,
+        );
+        // A range in which the local id wraps is skipped.
+        let mut serials = std::iter::repeat_with(|| visit.run().take_pass_serials(count));
+        let serial = serials
+            .find(|serial| serial >> 32 == (serial + count) >> 32)
+            .unwrap_or_default();
+        let before = std::mem::replace(&mut pass.first_token, token(SUBGRAPH_RING, serial));
+        pass.number += 1;
+        if let Some(recording) = self.recording(visit) {
+            // SAFETY: as above.
+            let (log, launch) = unsafe { (&mut *self.log.get(), launch.info().token) };
+            let after = if pass.number == 1 {
+                launch
+            } else {
+                before + count - 1
+            };
+            log.begin_pass(
+                &self.nodes,
+                &self.declared,
+                (pass.first_token, after),
+                recording,
+            );
+        }
+    }
+
+    #[inline]
+    fn recording<'a>(&self, visit: &Visit<'a>) -> Option<&'a Recording> {
+        let has_entries =
+            |it: &&Recording| it.captures_dependencies() || !self.nodes.labels.is_empty();
+        visit.run().recording.filter(has_entries)
+    }
+
+    #[inline(always)]
+    unsafe fn release_unit(this: *const Self, visit: &mut Visit<'_>) {
+        // SAFETY: the caller has a unit. If it was the last, the whole graph is this thread's.
+        unsafe {
+            match (*this).pass().launch {
+                None => visit.count(0, 1),
+                Some(launch) if (*this).units.release(false) => Self::end_pass(this, launch, visit),
+                Some(_) => {}
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn end_pass(this: *const Self, launch: TaskRef, visit: &mut Visit<'_>) {
+        // SAFETY: the caller holds the whole graph, and with it the right to the launch.
+        unsafe {
+            let (graph, has_failed) = (&*this, (*this).units.is_poisoned());
+            if !has_failed && matches!(&graph.passes, Passes::Until(holds) if !holds.load(Relaxed))
+            {
+                // A loop goes to the back of the queue now and then, so that it starves nothing.
+                return match graph.pass().number % PASSES_PER_TURN == 1
+                    && visit.run().registry.has_jobs()
+                {
+                    true => visit.inject(launch.job(1, visit.run().group()), 0),
+                    false => Self::begin_pass(this, visit),
+                };
+            }
+            if let Some(recording) = graph.recording(visit) {
+                let tokens = (graph.pass().first_token, next_token(launch.info().token));
+                (*graph.log.get()).end(&graph.nodes, &graph.declared, tokens, recording);
+            }
+            visit.finish(launch, has_failed);
+        }
+    }
+
+    /// Takes roots, and runs them and what follows from them.
+    #[inline(always)]
+    unsafe fn take_roots<const OBSERVED: bool>(
+        this: *const Self,
+        part: u32,
+        visit: &mut Visit<'_>,
+    ) {
+        // A participant recruits others when it first comes, which an even part says.
+        let (participant, roots) = (
+            part / 2,
+            TaskRef {
+                store: this.cast(),
+                index: ROOTS,
+            },
+        );
+        // SAFETY: the job is a unit of the pass, and the shares give out each root once.
+        unsafe {
+            let (graph, pass) = (&*this, (*this).pass());
+            let recruits = pass.shares.recruits(participant);
+            if part.is_multiple_of(2) && !recruits.is_empty() && pass.shares.has_items() {
+                match pass.launch {
+                    None => visit.run().add_units(recruits.len() as u64),
+                    Some(_) => graph.units.add(recruits.len() as u32),
+                }
+                recruits.for_each(|recruit| visit.queue(roots, 2 * recruit, 0));
+            }
+            visit.share_next();
+            while let Some(position) = pass.shares.take_one(participant) {
+                let mut next = Some(graph.roots[position as usize] as usize);
+                while let Some(index) = next {
+                    Self::run::<OBSERVED>(this, index as u32, visit);
+                    next = visit.next_in(this.cast()).map(|task| task.index);
+                }
+                visit.share_next();
+                if !visit.may_go_on() {
+                    return visit.queue(roots, part | 1, 0);
+                }
+            }
+            Self::release_unit(this, visit);
+        }
+    }
+
+    /// Does a job, and then runs tasks for as long as the visit has one of this graph at hand.
+    #[inline(always)]
+    unsafe fn run_chain<const OBSERVED: bool>(
+        mut task: TaskRef,
+        mut part: u32,
+        visit: &mut Visit<'_>,
+    ) {
+        loop {
+            // SAFETY: the caller has the right to the first job, and the visit gives the others.
+            unsafe {
+                match task.index {
+                    ROOTS => Self::take_roots::<OBSERVED>(task.store.cast(), part, visit),
+                    index => Self::run::<OBSERVED>(task.store.cast(), index as u32, visit),
+                }
+            }
+            match visit.next_in(task.store) {
+                Some(next) => (task, part) = (next, 0),
+                None => return,
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn run<const OBSERVED: bool>(this: *const Self, index: u32, visit: &mut Visit<'_>) {
+        // SAFETY: the caller has the right to the node, which makes its body ours.
+        unsafe {
+            let (graph, task) = (
+                &*this,
+                TaskRef {
+                    store: this.cast(),
+                    index: index as usize,
+                },
+            );
+            let Some(node) = graph.nodes.tasks.get(index as usize) else {
+                let join = graph.nodes.get(index);
+                return Self::release_successors(
+                    this,
+                    join,
+                    join.count.rearm(join.predecessors),
+                    visit,
+                );
+            };
+            let kind = graph.nodes.kind(node);
+            let Some(invoke) = kind.invoke else {
+                return graph
+                    .nodes
+                    .driver(node)
+                    .map_or((), |(it, _)| visit.drive(task, 0, it.clone()));
+            };
+            node.successors
+                .prefetch(&graph.nodes.cells, &graph.nodes.tasks);
+            if node.count.rearm(node.predecessors) | visit.run().is_stopped() {
+                visit
+                    .run()
+                    .skip(graph.pass().first_token + u64::from(index));
+                return GraphTasks.finish(task, true, visit);
+            }
+            let token = if OBSERVED {
+                graph.pass().first_token + u64::from(index)
+            } else {
+                0
+            };
+            let kernel = || (*node.body.get()).invoke(invoke, Some(&graph.pass().bindings));
+            match visit.call::<OBSERVED>(task, || (token, kind.kernel), kernel) {
+                true => GraphTasks.finish(task, true, visit),
+                false => {
+                    visit.count(1, 0);
+                    Self::release_successors(this, node, false, visit);
+                }
+            }
+            if OBSERVED {
+                visit.record_finish(token);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn release_successors(
+        this: *const Self,
+        node: *const Node,
+        is_poisoned: bool,
+        visit: &mut Visit<'_>,
+    ) {
+        // SAFETY: the caller has the right to the node. Each successor that is still to be released
+        // keeps the graph alive, and so does one whose right is ours.
+        unsafe {
+            if (*node).is_sink() {
+                return Self::release_unit(this, visit);
+            }
+            let graph = &*this;
+            for edge in (*node).successors.iter(&graph.nodes.cells) {
+                let (index, successor) = (edge.to() as usize, graph.nodes.get(edge.to()));
+                if successor
+                    .count
+                    .release(is_poisoned && edge.carries_failure())
+                {
+                    match (
+                        successor.is_plain(),
+                        TaskRef {
+                            store: this.cast(),
+                            index,
+                        },
+                    ) {
+                        (true, task) => visit.schedule(task),
+                        (false, task) => graph.schedule_special(task, visit),
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn schedule_special(&self, task: TaskRef, visit: &mut Visit<'_>) {
+        let Some(node) = self.nodes.tasks.get(task.index) else {
+            return visit.schedule(task);
+        };
+        let driver = self.nodes.driver(node).map(|(driver, _)| driver);
+        // SAFETY: the caller has the right to the task.
+        unsafe { visit.schedule_any(task, self.nodes.kind(node).priority, driver) }
+    }
+
+    /// Makes a subgraph fail as a whole, whether or not edges carry the failure of `task` to its end.
+    #[cold]
+    fn poison_pass(&self, task: usize) {
+        if self.pass().launch.is_some() {
+            self.units.poison();
+            if let (Passes::Until(_), [.., condition]) =
+                (&self.passes, &self.nodes.tasks[task + 1..])
+            {
+                condition.count.poison();
+            }
+        }
+    }
+}
+
+/// # Safety
+/// The task is a graph's, and does not end while the result is used.
+#[inline(always)]
+unsafe fn graph_of<'task>(task: TaskRef) -> &'task Tasks {
+    // SAFETY: the caller's promise.
+    unsafe { &*task.store.cast() }
+}
+
+struct GraphTasks;
+
+// Each block below rests on the traits' promise: the task is a graph's, and has not ended.
+#[allow(clippy::undocumented_unsafe_blocks, reason = "see above")]
+impl Describe for GraphTasks {
+    unsafe fn info(&self, task: TaskRef) -> Option<TaskInfo> {
+        let graph = unsafe { graph_of(task) };
+        let kind = graph.nodes.kind(graph.nodes.tasks.get(task.index)?);
+        Some(TaskInfo {
+            token: graph.pass().first_token + task.index as u64,
+            kernel: kind.kernel,
+            priority: kind.priority,
+        })
+    }
+
+    unsafe fn label(&self, task: TaskRef) -> Option<String> {
+        unsafe { graph_of(task) }.nodes.label(task.index as u32)
+    }
+
+    unsafe fn bindings<'task>(&self, task: TaskRef) -> &'task Bindings {
+        &unsafe { graph_of(task) }.pass().bindings
+    }
+
+    unsafe fn successors(&self, task: TaskRef, successors: &mut Vec<TaskRef>) {
+        let edges = unsafe { graph_of(task) }
+            .nodes
+            .edges_from(task.index as u32);
+        successors.extend(edges.map(|edge| TaskRef {
+            index: edge.to() as usize,
+            ..task
+        }));
+    }
+
+    unsafe fn parent(&self, task: TaskRef) -> Option<(TaskRef, Option<u64>)> {
+        let graph = unsafe { graph_of(task) };
+        let repeats = matches!(graph.passes, Passes::Until(_));
+        Some((graph.pass().launch?, repeats.then_some(graph.pass().number)))
+    }
+}
+
+#[allow(clippy::undocumented_unsafe_blocks, reason = "as for `Describe`")]
+impl Execute for GraphTasks {
+    unsafe fn execute(&self, task: TaskRef, part: u32, visit: &mut Visit<'_>) {
+        unsafe {
+            if part != 0 && task.index != ROOTS {
+                let nodes = &graph_of(task).nodes;
+                let (driver, _) = nodes
+                    .driver(&nodes.tasks[task.index])
+                    .expect("it queued the job");
+                return visit.drive(task, part, driver.clone());
+            }
+            match visit.is_observed() {
+                false => Tasks::run_chain::<false>(task, part, visit),
+                true => Tasks::run_chain::<true>(task, part, visit),
+            }
+        }
+    }
+
+    unsafe fn begin(&self, task: TaskRef) -> bool {
+        let node = &unsafe { graph_of(task) }.nodes.tasks[task.index];
+        node.count.rearm(node.predecessors)
+    }
+
+    #[inline(never)]
+    unsafe fn finish(&self, task: TaskRef, is_poisoned: bool, visit: &mut Visit<'_>) {
+        unsafe {
+            if is_poisoned {
+                graph_of(task).poison_pass(task.index);
+            }
+            visit.count(1, 0);
+            let node = &raw const graph_of(task).nodes.tasks[task.index];
+            Tasks::release_successors(task.store.cast(), node, is_poisoned, visit);
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! How a stored task finds its elements.
+//!
+//! A stream's task keeps plain pointers. A graph's buffers are its parameters, which may stand for
+//! other memory in each run, so its tasks keep addresses that are relative to the buffers.
+
+use std::ptr;
+
+use smallvec::SmallVec;
+
+use super::place::View;
+
+/// The memory that a buffer stands for.
+#[derive(Clone, Debug)]
+pub struct Binding {
+    /// The element whose indices are all zero.
+    pub base: *mut u8,
+    /// In elements. A subgraph that has met a buffer only rearranged has none.
+    pub strides: SmallVec<[isize; 4]>,
+}
+
+// SAFETY: this only describes memory, which is reached under the bounds of the typed layer.
+unsafe impl Send for Binding {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Binding {}
+
+/// A view's first element. It goes with one *step* for each axis of the view:
+///
+/// | In | The address is | The steps are |
+/// |---|---|---|
+/// | a stream | a pointer | strides |
+/// | a graph, for an aligned view | an odd number, twice the buffer's index plus one | the corner |
+/// | a graph, for any other | an even number, twice an index into the offsets | strides |
+#[derive(Clone, Copy, Debug)]
+pub struct Address(*mut u8);
+
+// SAFETY: as for a binding.
+unsafe impl Send for Address {}
+// SAFETY: as for a binding.
+unsafe impl Sync for Address {}
+
+/// What each buffer of a graph stands for. A stream's has nothing.
+#[derive(Default)]
+pub struct Bindings {
+    is_relative: bool,
+    buffers: Vec<Binding>,
+    /// A buffer, and a number of elements from its first.
+    offsets: Vec<(u32, isize)>,
+}
+
+impl Bindings {
+    /// Those of every stream.
+    pub const DIRECT: &'static Self = &Self {
+        is_relative: false,
+        buffers: Vec::new(),
+        offsets: Vec::new(),
+    };
+
+    pub(super) fn relative() -> Self {
+        Self {
+            is_relative: true,
+            ..Self::default()
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_relative(&self) -> bool {
+        self.is_relative
+    }
+
+    pub(super) fn push(&mut self, binding: Binding) {
+        self.buffers.push(binding);
+    }
+
+    /// What a buffer stands for.
+    pub fn get(&self, buffer: u32) -> &Binding {
+        &self.buffers[buffer as usize]
+    }
+
+    /// For making a buffer stand for other memory.
+    pub fn get_mut(&mut self, buffer: u32) -> &mut Binding {
+        &mut self.buffers[buffer as usize]
+    }
+
+    /// A stream's address of `view`, whose elements have `size` bytes. The steps stay strides.
+    #[inline(always)]
+    pub fn direct(view: View<'_>, size: usize) -> Address {
+        let offset = if view.is_empty() {
+            0
+        } else {
+            view.place.offset()
+        };
+        Address(
+            view.place
+                .origin
+                .base
+                .wrapping_offset(offset.wrapping_mul(size as isize)),
+        )
+    }
+
+    /// A graph's address of a `view` of `buffer`. `steps` come as its strides.
+    #[inline]
+    pub(super) fn add_view(&mut self, buffer: u32, view: View<'_>, steps: &mut [isize]) -> Address {
+        let is_empty = view.is_empty();
+        if !view.place.is_aligned() || is_empty {
+            self.offsets
+                .push((buffer, if is_empty { 0 } else { view.place.offset() }));
+            return Address(ptr::without_provenance_mut(2 * (self.offsets.len() - 1)));
+        }
+        let strides = &mut self.buffers[buffer as usize].strides;
+        if strides.len() < steps.len() {
+            *strides = SmallVec::from_slice(steps);
+        }
+        for (step, &first) in steps.iter_mut().zip(view.place.corner()) {
+            *step = first as isize;
+        }
+        Address(ptr::without_provenance_mut(2 * buffer as usize + 1))
+    }
+
+    /// The first element of a view whose elements have `size` bytes. Leaves its strides in `steps`.
+    #[inline(always)]
+    pub fn resolve(&self, address: Address, steps: &mut [isize], size: usize) -> *mut u8 {
+        if !self.is_relative {
+            return address.0;
+        }
+        let (index, is_aligned) = (address.0.addr() / 2, address.0.addr() % 2 == 1);
+        let (buffer, mut offset) = match is_aligned {
+            true => (index, 0),
+            false => (self.offsets[index].0 as usize, self.offsets[index].1),
+        };
+        let binding = &self.buffers[buffer];
+        if is_aligned {
+            for (step, &stride) in steps.iter_mut().zip(&binding.strides) {
+                offset += std::mem::replace(step, stride) * stride;
+            }
+        }
+        binding.base.wrapping_offset(offset * size as isize)
+    }
+}

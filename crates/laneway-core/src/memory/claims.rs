@@ -1,0 +1,262 @@
+//! What one task asks for, checked before it is accepted.
+
+use std::collections::HashMap;
+
+use laneway_format::AccessMode;
+
+use super::buffers::Buffers;
+use super::place::View;
+use crate::error::{Error, ErrorKind};
+use crate::region::{BoxIndex, MAX_RANK, Mode, Span, Strided};
+
+/// Up to so many claims, comparing every pair is quicker than indexing them.
+const MOST_COMPARED: usize = 16;
+
+/// One argument's access to a box of a buffer.
+#[derive(Clone, Copy)]
+pub struct Claim {
+    /// Only the first `rank` mean anything.
+    spans: [Span; MAX_RANK],
+    /// An index into the [`Buffers`].
+    pub buffer: u32,
+    /// The argument's position, from 1.
+    argument: u32,
+    rank: u8,
+    /// What the task does with the elements.
+    pub mode: Mode,
+    /// Whether the handle depends on the buffer's strides.
+    pub needs_strides: bool,
+    /// Whether any task may write the buffer. If not, the claim orders nobody.
+    pub is_tracked: bool,
+    /// Whether the handle has every element of the box.
+    is_exact: bool,
+}
+
+impl Claim {
+    /// A claim on `region` of a buffer that tasks may write.
+    pub fn new(buffer: u32, region: &[Span], mode: Mode) -> Self {
+        let mut spans = [Span::default(); MAX_RANK];
+        spans[..region.len()].copy_from_slice(region);
+        Self {
+            spans,
+            buffer,
+            argument: 0,
+            rank: region.len() as u8,
+            mode,
+            needs_strides: false,
+            is_tracked: true,
+            is_exact: true,
+        }
+    }
+
+    /// A claim on all of a buffer that has so many axes.
+    pub fn whole(buffer: u32, rank: usize, mode: Mode) -> Self {
+        Self::new(
+            buffer,
+            &[Span::new(0, isize::MAX as usize); MAX_RANK][..rank.min(MAX_RANK)],
+            mode,
+        )
+    }
+
+    /// The box.
+    #[inline(always)]
+    pub fn region(&self) -> &[Span] {
+        &self.spans[..self.rank.into()]
+    }
+
+    /// Whether the task may change the elements.
+    #[inline(always)]
+    pub fn writes(&self) -> bool {
+        self.mode != Mode::Read
+    }
+
+    /// The box as the dependency log takes it.
+    #[inline]
+    pub fn bounds(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.region().iter().map(|span| (span.start, span.end))
+    }
+
+    /// The mode as the dependency log takes it.
+    #[inline]
+    pub fn logged_mode(&self) -> AccessMode {
+        match self.mode {
+            Mode::Read => AccessMode::Read,
+            Mode::Write | Mode::Discard => AccessMode::Write,
+            Mode::Update => AccessMode::Update,
+            Mode::Commute => AccessMode::Commute,
+            Mode::Reduce => AccessMode::Reduce,
+        }
+    }
+
+    /// Widens the claim to stand for another on the same buffer too, as a read or an update.
+    pub fn cover(&mut self, other: &Self) {
+        for (own, other) in self.spans.iter_mut().zip(other.region()) {
+            *own = Span::new(own.start.min(other.start), own.end.max(other.end));
+        }
+        self.needs_strides |= other.needs_strides;
+        if other.writes() {
+            self.mode = Mode::Update;
+        }
+    }
+
+    /// Whether the boxes are of one buffer, and share an element.
+    #[inline(always)]
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let mut axes = self.region().iter().zip(other.region());
+        self.buffer == other.buffer && axes.all(|(a, b)| a.overlaps(b))
+    }
+}
+
+/// The claims of the task that is being submitted. Empty arguments make none.
+#[derive(Clone, Default)]
+pub struct Claims {
+    /// Never shortened, so that a claim is written in place, and only the axes that it has.
+    room: Vec<Claim>,
+    len: usize,
+    arguments: u32,
+    /// Whether [`check`](Self::check) has anything to do.
+    is_suspect: bool,
+}
+
+impl Claims {
+    /// Begins the next task.
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        (self.len, self.arguments, self.is_suspect) = (0, 0, false);
+    }
+
+    /// The claims so far.
+    #[inline(always)]
+    pub fn list(&self) -> &[Claim] {
+        &self.room[..self.len]
+    }
+
+    /// Counts an argument that claims nothing, so that messages number the others rightly.
+    pub fn skip(&mut self) {
+        self.arguments += 1;
+    }
+
+    /// Adds a claim that is known not to clash with the others.
+    pub fn push(&mut self, claim: Claim) {
+        self.room.truncate(self.len);
+        self.room.push(claim);
+        self.len += 1;
+    }
+
+    /// Makes the claims that commute updates, whose order is one of those that they allow.
+    pub fn keep_order(&mut self) {
+        let commuting = self.room[..self.len]
+            .iter_mut()
+            .filter(|it| it.mode == Mode::Commute);
+        commuting.for_each(|claim| claim.mode = Mode::Update);
+    }
+
+    /// Adds the next argument. The task must then be [checked](Self::check) if it
+    /// [is suspect](Self::is_suspect).
+    ///
+    /// # Errors
+    /// If the handle is not valid in `buffers`, or may not be written.
+    #[inline(always)]
+    pub fn add(&mut self, view: View<'_>, mode: Mode, buffers: &mut Buffers) -> Result<(), Error> {
+        let buffer = buffers.index_of(&view.place.origin)?;
+        self.add_at(buffer, view, mode)
+    }
+
+    /// As [`add`](Self::add), for a handle that is known to be of that `buffer`.
+    ///
+    /// # Errors
+    /// If the handle may not be written.
+    #[inline(always)]
+    pub fn add_at(&mut self, buffer: u32, view: View<'_>, mode: Mode) -> Result<(), Error> {
+        self.arguments += 1;
+        let (origin, writes) = (&view.place.origin, mode != Mode::Read);
+        if writes && !origin.is_writable {
+            return Err(read_only(self.arguments));
+        }
+        if view.is_empty() {
+            return Ok(());
+        }
+        if self.len >= self.room.len() {
+            self.grow();
+        }
+        let (earlier, rest) = self.room.split_at_mut(self.len);
+        let claim = &mut rest[0];
+        claim.rank = view.write_box(&mut claim.spans) as u8;
+        (claim.buffer, claim.argument, claim.is_tracked) =
+            (buffer, self.arguments, origin.is_writable);
+        (claim.needs_strides, claim.is_exact) = (!view.place.is_aligned(), view.is_exact());
+        // Discarding forgets an earlier failure, so it must really replace all that was poisoned.
+        let may_discard = claim.is_exact && !origin.may_be_empty;
+        claim.mode = if mode == Mode::Discard && !may_discard {
+            Mode::Write
+        } else {
+            mode
+        };
+        self.len += 1;
+        let clashes = |other: &Claim| (writes || other.writes()) && other.overlaps(claim);
+        self.is_suspect |= earlier.len() >= MOST_COMPARED || earlier.iter().any(clashes);
+        Ok(())
+    }
+
+    /// Whether some claims may clash.
+    #[inline(always)]
+    pub fn is_suspect(&self) -> bool {
+        self.is_suspect
+    }
+
+    /// Compares the claims, which were made of the views that `visit` shows again, with `None` for
+    /// each argument that was skipped.
+    ///
+    /// # Errors
+    /// If two share an element, and one of them writes it.
+    #[cold]
+    pub fn check(&self, visit: impl FnOnce(&mut dyn FnMut(Option<View<'_>>))) -> Result<(), Error> {
+        let claims = self.list();
+        let mut elements: Vec<Option<Strided>> = Vec::new();
+        if !claims.iter().all(|claim| claim.is_exact) {
+            visit(&mut |view| elements.push(view.map(|view| view.elements())));
+        }
+        let share = |a: &Claim, b: &Claim| {
+            let of = |claim: &Claim| elements.get(claim.argument as usize - 1)?.as_ref();
+            a.is_exact && b.is_exact || of(a).zip(of(b)).is_none_or(|(a, b)| a.may_share(b))
+        };
+        // Reads cannot clash with each other, so only writes are indexed.
+        let mut written = HashMap::<u32, BoxIndex<usize>>::new();
+        let (writes, reads): (Vec<_>, Vec<_>) =
+            (0..claims.len()).partition(|&it| claims[it].writes());
+        for position in writes.into_iter().chain(reads) {
+            let (claim, mut clash) = (&claims[position], None);
+            let index = written.entry(claim.buffer).or_default();
+            index.for_each_overlapping(claim.region(), |other| {
+                clash = clash
+                    .or_else(|| share(claim, &claims[other]).then_some(claims[other].argument));
+            });
+            if let Some(other) = clash {
+                return Err(overlap(
+                    other.min(claim.argument),
+                    other.max(claim.argument),
+                ));
+            }
+            if claim.writes() {
+                index.insert(claim.region(), position);
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.room.push(Claim::new(0, &[], Mode::Read));
+    }
+}
+
+#[cold]
+fn read_only(argument: u32) -> Error {
+    let message = format!("argument {argument} is written, but was lent read-only");
+    Error::new(ErrorKind::ReadOnly, message)
+}
+
+fn overlap(first: u32, second: u32) -> Error {
+    let message = format!("arguments {first} and {second} overlap, and one of them is written");
+    Error::new(ErrorKind::Overlap, message)
+}

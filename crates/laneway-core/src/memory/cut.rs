@@ -1,0 +1,38 @@
+//! How an argument is divided among the calls of a kernel.
+
+use std::ops::Range;
+
+/// A division along one axis.
+#[derive(Clone, Copy, Debug)]
+pub struct Cut {
+    /// The axis.
+    pub axis: usize,
+    /// Cuts fall only on multiples of so many indices.
+    pub unit: usize,
+}
+
+impl Cut {
+    /// How many units an axis of that length has.
+    #[inline]
+    pub fn units(self, len: usize) -> usize {
+        len.div_ceil(self.unit)
+    }
+
+    /// The indices of some `units` of an axis of that length.
+    #[inline]
+    pub fn indices(self, units: Range<usize>, len: usize) -> Range<usize> {
+        let index = |units: usize| units.saturating_mul(self.unit).min(len);
+        index(units.start)..index(units.end)
+    }
+}
+
+/// The pieces that an argument comes in.
+#[derive(Clone, Copy)]
+pub enum Pieces {
+    /// Every call gets all of it.
+    One,
+    /// So many units of a [`Cut`].
+    Split(usize),
+    /// A grid of so many rows and columns of tiles.
+    Tiles((usize, usize)),
+}

@@ -1,0 +1,29 @@
+//! The data that tasks touch: where a handle lies, what a task claims, and where views point.
+//!
+//! The typed layer makes views from what is here. They are sound by these rules:
+//!
+//! 1. Memory becomes a buffer of a stream or graph by a borrow that outlasts it, or is owned by it.
+//! 2. A handle carries its buffer's id, which no other buffer of the process ever has. A [`Place`]'s
+//!    methods only narrow or rearrange the elements that it covers.
+//! 3. [`Claims`] checks the id, and finds a box that holds every element of the handle. It refuses a
+//!    write to read-only memory, and a write that shares an element with the same task's other claims.
+//! 4. Tasks whose claims conflict are ordered by an edge, and a view lives only for its kernel.
+//!    Tasks that commute keep each other out instead, and those that reduce see only copies.
+//! 5. The room for what a task returns is empty until that task first succeeds. Every later claim on
+//!    the room follows the task by an edge that carries failure.
+
+mod bindings;
+mod budget;
+mod buffers;
+mod claims;
+mod cut;
+mod owned;
+mod place;
+
+pub use bindings::{Address, Binding, Bindings};
+pub use budget::{ALIGN, Budget, Chunk};
+pub use buffers::{Buffers, Memory};
+pub use claims::{Claim, Claims};
+pub use cut::{Cut, Pieces};
+pub use owned::{Owned, Returned};
+pub use place::{BufferId, MOST_AXES, Origin, Owner, Place, View};

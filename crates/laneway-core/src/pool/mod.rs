@@ -1,0 +1,40 @@
+//! The threads, and the jobs that they share. Nothing here knows of tasks or of data.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `group`, `job` | what is queued, and which waiters may take it |
+//! | `deque`, `injector` | where it is queued: by a worker, or by anybody and with a priority |
+//! | `sleep` | which threads rest, and which one new work wakes |
+//! | `registry` | all of those, for one pool |
+//! | `worker`, `search` | a thread's handle on the registry, and the order in which it looks for jobs |
+//! | `threads`, `wait`, `join` | what threads do: serve, wait, and fork |
+//! | `timer`, `blocking` | the threads that run no jobs |
+//!
+//! Any thread becomes a [`Worker`] for as long as it is inside a call to the pool. A pool of `n`
+//! workers starts `n - 1` threads, since a caller takes the last place.
+
+mod blocking;
+mod deque;
+mod group;
+mod injector;
+mod job;
+mod join;
+#[cfg(all(test, laneway_loom))]
+mod models;
+mod registry;
+mod search;
+mod sleep;
+#[cfg(all(test, not(laneway_loom)))]
+mod tests;
+mod threads;
+mod timer;
+mod wait;
+mod worker;
+
+pub use group::{Filter, Group};
+pub use job::Job;
+pub use registry::{Config, Registry};
+pub use threads::Pool;
+pub use timer::Tick;
+pub use wait::{TICK, Waiter};
+pub use worker::{Header, Worker};

@@ -1,0 +1,280 @@
+//! The state that all the threads of one pool share.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use std::sync::{Arc, Weak};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+
+use super::deque::Deque;
+use super::group::{Filter, Group, GroupNode};
+use super::injector::Injector;
+use super::job::Job;
+use super::sleep::{Role, Sleep, Wake};
+use super::timer::Timer;
+use crate::record::{Recorder, ThreadRecorder};
+use crate::sys::stack::Stacks;
+use crate::sys::sync::{Mutex, lock};
+use crate::sys::{Parker, cpu_time};
+
+/// What a pool is made with.
+#[derive(Clone, Copy, Debug)]
+pub struct Config {
+    /// How many threads work at once, counting a caller.
+    pub workers: usize,
+    /// Whether to pin the pool's threads to cores.
+    pub pin: bool,
+    /// The bytes of stack that a job has, on any thread.
+    pub stack_size: usize,
+}
+
+/// The part of a worker that other threads use.
+pub(super) struct WorkerShared {
+    pub deque: Deque,
+    pub parker: CachePadded<Parker>,
+    pub role: Role,
+    /// Whether a thread is this worker. Callers take turns at theirs.
+    is_taken: AtomicBool,
+    /// For a caller: what owns its outermost group, or null.
+    pub outermost: AtomicPtr<()>,
+    local: CachePadded<WorkerLocal>,
+}
+
+// SAFETY: `local` is reached only through `WorkerShared::local`, by one thread at a time.
+unsafe impl Sync for WorkerShared {}
+
+/// The part of a worker that only its thread uses.
+pub(super) struct WorkerLocal {
+    pub stacks: Stacks,
+    pub recorder: ThreadRecorder,
+    /// The nodes of the groups that the worker has open, and then those that it had.
+    pub groups: boxcar::Vec<GroupNode>,
+    pub open_groups: Cell<usize>,
+    /// Memory that upper layers keep from run to run.
+    pub cache: RefCell<Vec<Box<dyn Any + Send>>>,
+    pub search: SearchState,
+}
+
+/// What a worker remembers from one search for a job to the next. Times are in ticks.
+#[derive(Default)]
+pub(super) struct SearchState {
+    pub random: Cell<u32>,
+    /// When the last steal was, if the work that it brought has not been judged yet.
+    pub stole_at: Cell<Option<u64>>,
+    pub tasks_since_steal: Cell<u64>,
+    pub pause_ns: Cell<u64>,
+    pub paused_until: Cell<u64>,
+    /// While there are several callers: the worker of the one whose turn it is, and until when.
+    pub turn: Cell<(usize, u64)>,
+    /// For the profile: how many jobs the last search stole, and the last sleep.
+    pub stolen: Cell<usize>,
+    pub slept: Cell<Option<(u64, u64)>>,
+}
+
+impl WorkerShared {
+    fn new(role: Role, index: usize, config: &Config) -> Self {
+        let search = SearchState::default();
+        search
+            .random
+            .set((index as u32).wrapping_mul(0x9e37_79b9) | 1);
+        Self {
+            deque: Deque::default(),
+            parker: CachePadded::default(),
+            role,
+            is_taken: AtomicBool::new(index > 0),
+            outermost: AtomicPtr::default(),
+            local: CachePadded::new(WorkerLocal {
+                stacks: Stacks::new(config.stack_size),
+                recorder: ThreadRecorder::default(),
+                groups: boxcar::Vec::new(),
+                open_groups: Cell::new(0),
+                cache: RefCell::default(),
+                search,
+            }),
+        }
+    }
+
+    /// # Safety
+    /// The calling thread is this worker for as long as it uses the result.
+    #[inline(always)]
+    pub unsafe fn local(&self) -> &WorkerLocal {
+        &self.local
+    }
+
+    #[inline]
+    fn try_take(&self) -> bool {
+        self.role == Role::Caller && !self.is_taken.swap(true, Acquire)
+    }
+}
+
+/// Starts the thread of a worker.
+pub(super) type StartThread = fn(Arc<Registry>, usize) -> io::Result<JoinHandle<()>>;
+
+/// The queues, the workers and the services of one pool.
+pub struct Registry {
+    pub(super) config: Config,
+    /// The first caller, then the regular threads, and then spares and further callers as they come.
+    pub(super) workers: boxcar::Vec<WorkerShared>,
+    pub(super) injector: Injector,
+    pub(super) sleep: Sleep,
+    /// How many callers there are besides the first.
+    pub(super) extra_callers: AtomicUsize,
+    /// For each regular thread, the workers that share a cache with it. Empty unless they are pinned.
+    pub(super) neighbours: Vec<Vec<usize>>,
+    pub(super) is_closing: AtomicBool,
+    pub(super) threads: Mutex<Vec<JoinHandle<()>>>,
+    start_thread: StartThread,
+    this: Weak<Self>,
+    /// Owns the buffers and the sinks of all runs' traces.
+    pub recorder: Recorder,
+    /// Calls the watchdogs of all runs.
+    pub timer: Timer,
+}
+
+impl Registry {
+    pub(super) fn new(
+        config: Config,
+        neighbours: Vec<Vec<usize>>,
+        start_thread: StartThread,
+    ) -> Arc<Self> {
+        let role = |index| {
+            if index == 0 {
+                Role::Caller
+            } else {
+                Role::Regular
+            }
+        };
+        let worker = |index| WorkerShared::new(role(index), index, &config);
+        Arc::new_cyclic(|this| Self {
+            config,
+            workers: (0..config.workers).map(worker).collect(),
+            injector: Injector::new(config.workers),
+            sleep: Sleep::default(),
+            extra_callers: AtomicUsize::new(0),
+            neighbours,
+            is_closing: AtomicBool::new(false),
+            threads: Mutex::default(),
+            start_thread,
+            this: this.clone(),
+            recorder: Recorder::default(),
+            timer: Timer::default(),
+        })
+    }
+
+    /// How many threads work at once, counting a caller.
+    #[inline]
+    pub fn worker_count(&self) -> usize {
+        self.config.workers
+    }
+
+    /// Queues a job from any thread. `home` spreads such threads over the shards.
+    pub fn inject(&self, home: usize, job: Job, priority: i32) {
+        self.injector.push(home, job, priority);
+        self.notify(job.group);
+    }
+
+    /// Wakes a thread, if one is needed, for a job of `group` that was just queued.
+    #[inline(always)]
+    pub fn notify(&self, group: Group) {
+        if self.sleep.needs_waking() {
+            self.wake(Some(group));
+        }
+    }
+
+    /// Wakes a worker that is in a wait, to look at what it waits for.
+    #[inline]
+    pub fn unpark(&self, worker: usize) {
+        self.workers[worker].parker.unpark();
+    }
+
+    /// Whether any job was queued a moment ago.
+    pub fn has_jobs(&self) -> bool {
+        let mut workers = self.workers.iter();
+        !self.injector.is_empty() || workers.any(|(_, worker)| worker.deque.len() > 0)
+    }
+
+    /// How long the pool's own threads have been on a core, where the system tells.
+    pub fn cpu_time(&self) -> Duration {
+        lock(&self.threads).iter().map(cpu_time::of).sum()
+    }
+
+    /// The group of some queued job.
+    pub(super) fn peek(&self) -> Option<Group> {
+        let mut workers = self.workers.iter();
+        let in_deque = workers.find_map(|(_, worker)| worker.deque.peek().next());
+        in_deque
+            .map(|job| job.group)
+            .or_else(|| self.injector.peek())
+    }
+
+    /// Wakes a thread if jobs are queued and nobody is searching: the second rule of `sleep`.
+    #[inline]
+    pub(super) fn notify_if_work(&self) {
+        if self.sleep.needs_waking()
+            && let Some(group) = self.peek()
+        {
+            self.wake(Some(group));
+        }
+    }
+
+    #[cold]
+    pub(super) fn wake(&self, group: Option<Group>) {
+        match self.sleep.choose(group) {
+            None => {}
+            Some(Wake::Worker(worker)) => self.unpark(worker),
+            // Waiters look for their own jobs now and then, so the pool can do without a spare.
+            Some(Wake::NewSpare) => {
+                let started = self.start(self.add_worker(Role::Spare));
+                started.unwrap_or_else(|_| self.sleep.cancel_spare());
+            }
+        }
+    }
+
+    /// Starts the thread of a worker, which is counted as searching.
+    pub(super) fn start(&self, worker: usize) -> io::Result<()> {
+        let this = self.this.upgrade().ok_or(io::ErrorKind::NotFound)?;
+        let thread = (self.start_thread)(this, worker)?;
+        lock(&self.threads).push(thread);
+        Ok(())
+    }
+
+    /// Finds a worker for a thread from outside to be, until it is [released](Self::release).
+    #[inline]
+    pub(super) fn acquire(&self) -> usize {
+        match self.workers[0].try_take() {
+            true => 0,
+            false => self.acquire_another(),
+        }
+    }
+
+    #[inline(never)]
+    fn acquire_another(&self) -> usize {
+        self.extra_callers.fetch_add(1, Relaxed);
+        let mut later = self.config.workers..self.workers.count();
+        let is_free = |&index: &usize| self.workers.get(index).is_some_and(WorkerShared::try_take);
+        (later.find(is_free)).unwrap_or_else(|| self.add_worker(Role::Caller))
+    }
+
+    #[inline]
+    pub(super) fn release(&self, index: usize, worker: &WorkerShared) {
+        worker.is_taken.store(false, Release);
+        if index > 0 {
+            self.extra_callers.fetch_sub(1, Relaxed);
+        }
+    }
+
+    /// The jobs of the caller that is `worker`, if it has any group open.
+    pub(super) fn filter_of_caller(&self, worker: usize) -> Option<Filter> {
+        let owner = self.workers.get(worker)?.outermost.load(Relaxed);
+        (!owner.is_null()).then(|| Filter::within(Group::ROOT, owner))
+    }
+
+    fn add_worker(&self, role: Role) -> usize {
+        (self.workers).push_with(|index| WorkerShared::new(role, index, &self.config))
+    }
+}

@@ -1,0 +1,147 @@
+//! Waiting inside the pool.
+//!
+//! A waiter may hold a lock, so it runs only jobs that what it waits for needs: any other might
+//! want that lock, or take long. With no such job it blocks, and a spare thread takes its place.
+
+use std::time::{Duration, Instant};
+
+use super::group::Filter;
+use super::job::Job;
+use super::search::Wanted;
+use super::worker::Worker;
+use crate::sys::{Backoff, clock};
+
+/// How often a blocked waiter looks around. That finds what wakes nobody: a cancellation from a
+/// signal handler, and jobs that are left because all other threads are stuck.
+pub const TICK: Duration = Duration::from_millis(10);
+
+/// What a thread waits for. No method may unwind.
+pub trait Waiter {
+    /// Whether the wait is over. If the worker `will_sleep` otherwise, whoever ends the wait later
+    /// must [unpark](super::Registry::unpark) the worker.
+    fn is_done(&mut self, will_sleep: bool) -> bool;
+
+    /// Whether to ask [`needs`](Self::needs) about each job.
+    fn is_selective(&self) -> bool {
+        false
+    }
+
+    /// Whether the wait needs a job that has passed the filter. The job cannot be done meanwhile.
+    fn needs(&mut self, _job: &Job) -> bool {
+        true
+    }
+
+    /// Does a job.
+    ///
+    /// # Safety
+    /// The caller owns the job.
+    unsafe fn execute(&mut self, job: Job, worker: &Worker<'_>) {
+        // SAFETY: the caller's promise.
+        unsafe { worker.execute(job) }
+    }
+
+    /// Does whatever else the waiting thread is responsible for. Returns whether anything happened.
+    fn poll(&mut self) -> bool {
+        false
+    }
+
+    /// The thread is about to sleep. Returns for how long it may, which is at most a [`TICK`].
+    fn before_sleep(&mut self) -> Duration {
+        TICK
+    }
+}
+
+impl<F: FnMut() -> bool> Waiter for F {
+    #[inline]
+    fn is_done(&mut self, _: bool) -> bool {
+        self()
+    }
+}
+
+impl Worker<'_> {
+    /// Waits, and meanwhile does the jobs that pass `filter`, or with `None` no jobs.
+    #[inline]
+    pub fn wait(&self, filter: Option<Filter>, waiter: &mut impl Waiter) {
+        self.with_stack(|| {
+            let mut backoff = Backoff::default();
+            while !waiter.is_done(false) {
+                let has_news = waiter.poll();
+                let job = match self.find_for(filter, waiter) {
+                    Some(job) => Some(job),
+                    None if has_news => None,
+                    // Jobs that this thread may not take should not wait for it to stop spinning.
+                    None if backoff.snooze()
+                        && !(backoff.is_yielding() && self.registry.has_jobs()) =>
+                    {
+                        continue;
+                    }
+                    None => self.block(filter, waiter),
+                };
+                backoff.reset();
+                // SAFETY: the job has just been taken from a queue.
+                job.inspect(|&job| unsafe { waiter.execute(job, self) });
+            }
+        });
+    }
+
+    /// Gives the spare thread that has stood in for this one up to `limit` to end its job, so that
+    /// no more kernels run at once than there are workers.
+    pub fn wait_for_spare(&self, limit: Duration) {
+        let (start, mut backoff) = (Instant::now(), Backoff::default());
+        while self.registry.sleep.has_surplus() && start.elapsed() < limit {
+            if !backoff.snooze() {
+                self.shared.parker.park(Some(start.elapsed() / 8));
+            }
+        }
+    }
+
+    #[inline]
+    fn find_for(&self, filter: Option<Filter>, waiter: &mut impl Waiter) -> Option<Job> {
+        let is_selective = waiter.is_selective();
+        let mut needs = |job: &Job| waiter.needs(job);
+        self.find(&mut Wanted {
+            filter: filter?,
+            needs: is_selective.then_some(&mut needs),
+        })
+    }
+
+    /// Sleeps until the wait is over or there is a job for it, which it may return.
+    #[inline(never)]
+    fn block(&self, filter: Option<Filter>, waiter: &mut impl Waiter) -> Option<Job> {
+        // The thread leaves its place in every pool that it is in.
+        let places = || std::iter::successors(Some(self), |worker| worker.outer());
+        for (place, filter) in places().zip([filter].into_iter().chain(std::iter::repeat(None))) {
+            (place.registry.sleep).block(place.index, place.shared.role, filter);
+        }
+        self.local.search.paused_until.set(0);
+        let job = loop {
+            let limit = waiter.before_sleep();
+            let needs_waking = self.registry.sleep.needs_waking();
+            if waiter.is_done(true) {
+                break None;
+            }
+            if let job @ Some(_) = self.find_for(filter, waiter) {
+                break job;
+            }
+            if needs_waking && self.registry.has_jobs() {
+                self.registry.wake(None);
+            }
+            (places().skip(1)).for_each(|outer| outer.registry.notify_if_work());
+            let asleep = clock::now();
+            let is_woken = self.shared.parker.park(Some(limit));
+            self.local.search.slept.set(Some((asleep, clock::now())));
+            if is_woken || waiter.poll() {
+                break None;
+            }
+            if let Some(filter) = filter.filter(|_| limit == TICK) {
+                self.uncover(filter);
+            }
+        };
+        places().for_each(|place| place.registry.sleep.unblock(place.index));
+        // The thread may have been woken for a job that it will not take, or for one of many.
+        if filter.is_some() && self.registry.sleep.needs_waking() && self.registry.has_jobs() {
+            self.registry.wake(None);
+        }
+        job
+    }
+}

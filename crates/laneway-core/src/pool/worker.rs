@@ -1,0 +1,212 @@
+//! A thread's handle on a pool, for as long as it works there.
+
+use std::cell::Cell;
+use std::ptr::{self, null};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::group::{Group, GroupNode};
+use super::job::Job;
+use super::registry::{Registry, WorkerLocal, WorkerShared};
+use super::sleep::Role;
+use crate::record::{Arrival, ThreadRecorder};
+
+/// How many boxes a worker keeps for upper layers, which is a few levels of nested runs.
+const MOST_CACHED: usize = 32;
+
+/// The start of whatever a [`Job`] leads to.
+#[repr(C)]
+pub struct Header {
+    /// Does the job. It must not unwind.
+    pub execute: unsafe fn(Job, &Worker<'_>),
+}
+
+thread_local! {
+    /// The innermost worker that this thread is. It has no destructor, so it works while the
+    /// thread's other locals are being destroyed.
+    static CURRENT: Cell<*const Worker<'static>> = const { Cell::new(null()) };
+}
+
+/// A thread's place in a pool.
+pub struct Worker<'pool> {
+    /// The pool.
+    pub registry: &'pool Registry,
+    /// The worker's number. The first caller is 0, and the regular threads follow.
+    pub index: usize,
+    pub(super) shared: &'pool WorkerShared,
+    pub(super) local: &'pool WorkerLocal,
+    /// The group of the job that the thread is in.
+    group: Cell<Group>,
+    /// The thread's place in another pool, from which it has called this one.
+    outer: *const Worker<'static>,
+}
+
+impl<'pool> Worker<'pool> {
+    /// Calls `body` with the calling thread's worker in `registry`, which it becomes if need be.
+    #[inline]
+    pub(super) fn enter<R>(registry: &Registry, body: impl FnOnce(&Worker<'_>) -> R) -> R {
+        // SAFETY: the list holds only workers that are further up this thread's stack.
+        let innermost = unsafe { CURRENT.get().as_ref() };
+        let mut workers = std::iter::successors(innermost, |worker| worker.outer());
+        let new;
+        let worker = match workers.find(|worker| ptr::eq(worker.registry, registry)) {
+            Some(worker) => return body(worker),
+            None => {
+                // SAFETY: the worker has just been acquired, and is released when this is dropped.
+                new = unsafe { Worker::new(registry, registry.acquire()) };
+                &new
+            }
+        };
+        worker.make_current();
+        body(worker)
+    }
+
+    /// # Safety
+    /// The calling thread alone is that worker, until it drops the result.
+    #[inline]
+    pub(super) unsafe fn new(registry: &'pool Registry, index: usize) -> Self {
+        let shared = &registry.workers[index];
+        Self {
+            registry,
+            index,
+            shared,
+            // SAFETY: the caller's promise.
+            local: unsafe { shared.local() },
+            group: Cell::new(Group::ROOT),
+            outer: CURRENT.get(),
+        }
+    }
+
+    /// Lets nested calls find the worker, which must stay in place until it is dropped.
+    #[inline]
+    pub(super) fn make_current(&self) {
+        CURRENT.set(ptr::from_ref(self).cast());
+    }
+
+    /// Whether the calling thread is working in any pool.
+    pub fn is_current_thread_one() -> bool {
+        !CURRENT.get().is_null()
+    }
+
+    #[inline]
+    pub(super) fn outer(&self) -> Option<&Worker<'pool>> {
+        // SAFETY: an outer worker is further up this thread's stack.
+        unsafe { self.outer.as_ref() }
+    }
+
+    /// Queues a job for this worker or a thief. The caller then [notifies](Registry::notify).
+    #[inline(always)]
+    pub fn push(&self, job: Job) {
+        // SAFETY: this thread is the worker.
+        unsafe { self.shared.deque.push(job) }
+    }
+
+    /// Takes the newest job of the worker's own, if `accept` does.
+    #[inline(always)]
+    pub fn pop(&self, accept: impl FnOnce(&Job) -> bool) -> Option<Job> {
+        // SAFETY: this thread is the worker.
+        unsafe { self.shared.deque.pop(accept) }
+    }
+
+    /// Does a job that was taken from one of the pool's queues.
+    ///
+    /// # Safety
+    /// The caller owns the job.
+    #[inline]
+    pub unsafe fn execute(&self, job: Job) {
+        // SAFETY: a job's target starts with a header, and lasts until the job is done.
+        self.in_group(job.group, || unsafe {
+            ((*job.target.cast::<Header>()).execute)(job, self);
+        });
+    }
+
+    /// The group of the job that the thread is in.
+    #[inline(always)]
+    pub fn group(&self) -> Group {
+        self.group.get()
+    }
+
+    /// Calls `body`, which must not unwind, with what it starts counted as part of `group`.
+    #[inline(always)]
+    pub fn in_group<R>(&self, group: Group, body: impl FnOnce() -> R) -> R {
+        let outer = self.group.replace(group);
+        let result = body();
+        self.group.set(outer);
+        result
+    }
+
+    /// Calls `body` with a new group inside the current one, whose waiter is known by the address
+    /// `owner`. `body` must not unwind, and must see all the group's jobs done.
+    #[inline]
+    pub fn with_new_group<R>(&self, owner: *const (), body: impl FnOnce(Group) -> R) -> R {
+        let WorkerLocal {
+            groups,
+            open_groups,
+            ..
+        } = self.local;
+        let depth = open_groups.get();
+        let node =
+            (groups.get(depth)).unwrap_or_else(|| &groups[groups.push(GroupNode::default())]);
+        let is_outermost = depth == 0 && self.shared.role == Role::Caller;
+        if is_outermost {
+            self.shared.outermost.store(owner.cast_mut(), Relaxed);
+        }
+        open_groups.set(depth + 1);
+        let result = body(node.open(self.group(), owner));
+        open_groups.set(depth);
+        if is_outermost {
+            self.shared.outermost.store(ptr::null_mut(), Relaxed);
+        }
+        result
+    }
+
+    /// Calls `body` with as much stack as any job may need.
+    #[inline(always)]
+    pub fn with_stack<R>(&self, body: impl FnOnce() -> R) -> R {
+        self.local.stacks.with_room(body)
+    }
+
+    /// The thread's buffers for records.
+    #[inline(always)]
+    pub fn recorder(&self) -> &'pool ThreadRecorder {
+        &self.local.recorder
+    }
+
+    /// How the worker came by its current job, for the profile.
+    pub fn arrival(&self) -> Arrival {
+        let search = &self.local.search;
+        let stolen = Some(search.stolen.take()).filter(|&jobs| jobs > 0);
+        Arrival {
+            queued: self.shared.deque.len(),
+            stolen: search.stole_at.get().zip(stolen),
+            slept: search.slept.take(),
+        }
+    }
+
+    /// A `T` that this worker has [kept](Self::keep), or else a new one.
+    #[inline]
+    pub fn reuse<T: Default + 'static>(&self) -> Box<T> {
+        let mut cache = self.local.cache.borrow_mut();
+        let kept = cache.iter().rposition(|item| item.is::<T>());
+        let kept = kept.and_then(|position| cache.swap_remove(position).downcast().ok());
+        kept.unwrap_or_default()
+    }
+
+    /// Keeps `item` for a later run, if there is room.
+    #[inline]
+    pub fn keep<T: Send + 'static>(&self, item: Box<T>) {
+        let mut cache = self.local.cache.borrow_mut();
+        if cache.len() < MOST_CACHED {
+            cache.push(item);
+        }
+    }
+}
+
+impl Drop for Worker<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        CURRENT.set(self.outer);
+        if self.shared.role == Role::Caller {
+            self.registry.release(self.index, self.shared);
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Scopes, their temporaries and their values.
+
+use super::store::{SCOPES_AHEAD, Stream};
+use crate::error::{Error, ErrorKind};
+use crate::memory::{Bindings, Claim, Memory, Place};
+use crate::region::{Mode, State};
+use crate::submit::{Spec, Submitter};
+
+/// Tokens have eight bits for the depth, and subgraphs have the last value.
+const DEEPEST: u8 = u8::MAX - 1;
+
+/// How much the scopes around an open one hold.
+#[must_use = "a scope must be closed"]
+pub struct OpenScope {
+    temporaries: usize,
+    owned: usize,
+}
+
+impl Submitter<Stream<'_>> {
+    /// Opens a scope inside the current one.
+    ///
+    /// # Errors
+    /// If that would be too deep.
+    pub fn open_scope(&mut self) -> Result<OpenScope, Error> {
+        let stream = &mut self.store;
+        if stream.depth == DEEPEST {
+            let message = format!("scopes may be nested {DEEPEST} deep, and no deeper");
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
+        stream.change_depth(stream.depth + 1);
+        let scopes = stream.scopes.get_or_insert_default();
+        Ok(OpenScope {
+            temporaries: scopes.temporaries.len(),
+            owned: scopes.owned.len(),
+        })
+    }
+
+    /// Closes the innermost scope. Its memory is freed once its last users have ended.
+    pub fn close_scope(&mut self, outer: OpenScope) {
+        self.drop_owned(outer.owned);
+        let temporaries = self
+            .store
+            .scopes
+            .get_or_insert_default()
+            .temporaries
+            .split_off(outer.temporaries);
+        for (buffer, chunk) in temporaries {
+            self.merge_into(buffer);
+            self.tables
+                .buffers
+                .tracker(buffer)
+                .close(&self.store, &mut self.tables.edges);
+            self.tables.buffers.close(buffer);
+            let users = self.tables.edges.drain(..).map(|edge| edge.from).collect();
+            self.store
+                .scopes
+                .get_or_insert_default()
+                .budget
+                .close(chunk, users);
+        }
+        self.store.change_depth(self.store.depth - 1);
+    }
+
+    /// Adds a temporary of so many `bytes`, for which `describe` is given the first.
+    ///
+    /// # Errors
+    /// If it does not fit beside those of the open scopes, or the system has no memory for it.
+    #[track_caller]
+    pub fn add_temporary(
+        &mut self,
+        bytes: usize,
+        zeroed: bool,
+        describe: impl FnOnce(*mut u8) -> Memory,
+    ) -> Result<(Place, Memory), Error> {
+        let refuse = |message: String| Error::new(ErrorKind::Limit, message);
+        let limit = self.store.run.options.heap_limit;
+        let open = self.store.scopes.get_or_insert_default().budget.open_bytes;
+        let Some(room) = (limit - open).checked_sub(bytes) else {
+            let needed = bytes as u128 + open as u128;
+            return Err(refuse(format!(
+                "it takes {bytes} bytes and open scopes hold {open}, so it needs a heap of \
+                 {needed} bytes, and the limit is {limit}"
+            )));
+        };
+        self.store.wait_for_memory(bytes, room, true);
+        let chunk = self
+            .store
+            .scopes
+            .get_or_insert_default()
+            .budget
+            .take(bytes, zeroed, limit);
+        let mut chunk =
+            chunk.ok_or_else(|| refuse(format!("the system cannot provide {bytes} bytes")))?;
+        let memory = describe(chunk.start());
+        let (buffer, place) = self.add_buffer(&memory, false);
+        self.store
+            .scopes
+            .get_or_insert_default()
+            .temporaries
+            .push((buffer, chunk));
+        Ok((place, memory))
+    }
+
+    /// Closes the buffers that are owned after the first `outer`, and adds a task that drops them.
+    fn drop_owned(&mut self, outer: usize) {
+        let owned = self
+            .store
+            .scopes
+            .get_or_insert_default()
+            .owned
+            .split_off(outer);
+        if owned.is_empty() {
+            return;
+        }
+        owned
+            .iter()
+            .for_each(|(buffer, ..)| self.merge_into(*buffer));
+        // The task waits for all users, but no failure of theirs keeps it from running.
+        self.tables.claims.clear();
+        for &(buffer, ..) in &owned {
+            self.tables
+                .buffers
+                .tracker(buffer)
+                .close(&self.store, &mut self.tables.edges);
+            let mut logged = Claim::new(buffer, &[], Mode::Write);
+            logged.is_tracked = false;
+            self.tables.claims.push(logged);
+        }
+        let bytes = owned.iter().map(|(_, bytes, _)| bytes).sum();
+        let body = move |_: &Bindings| {
+            drop(owned);
+            Ok(())
+        };
+        // SAFETY: the task has no views. Run or skipped, it drops the memory after its users.
+        let dropper = unsafe { self.add_closure_once(&Spec::new("(drop)"), body) }.node();
+        for position in 0..self.tables.claims.list().len() {
+            self.tables
+                .buffers
+                .close(self.tables.claims.list()[position].buffer);
+        }
+
+        let (ahead, stream) = (
+            SCOPES_AHEAD * self.store.run.registry.worker_count(),
+            &mut self.store,
+        );
+        let scopes = stream.scopes.get_or_insert_default();
+        scopes.budget.count_until(bytes, dropper);
+        if scopes.droppers.len() + 1 >= ahead {
+            scopes
+                .droppers
+                .retain(|&node| stream.state.slab.state(node) == State::Pending);
+        }
+        scopes.droppers.push_back(dropper);
+        scopes
+            .droppers
+            .drain(..scopes.droppers.len().saturating_sub(ahead));
+    }
+}
+
+impl Stream<'_> {
+    fn change_depth(&mut self, depth: u8) {
+        let serials = &mut self.state.serials;
+        serials.resize(serials.len().max(usize::from(self.depth.max(depth)) + 1), 0);
+        serials[usize::from(self.depth)] = self.serial;
+        (self.depth, self.serial) = (depth, serials[usize::from(depth)]);
+    }
+}

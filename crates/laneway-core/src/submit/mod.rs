@@ -1,0 +1,19 @@
+//! The one pipeline from a task's description to a store: check, infer, log, and hand over.
+//!
+//! A task is added in two steps. [`Submitter::accept`] checks its arguments and leaves their claims.
+//! The typed layer then locates the arguments, and one of the `add` methods orders the task by
+//! those claims.
+
+mod argument;
+mod pipeline;
+mod reductions;
+mod spec;
+mod store;
+mod work;
+
+pub use argument::{Argument, Arguments, Extent};
+pub use pipeline::{Submitter, Tables};
+pub use reductions::{NewGroup, Reducing};
+pub use spec::{Spec, TaskId, next_token, token};
+pub use store::{Declared, Kernels, Store};
+pub use work::Kernel;

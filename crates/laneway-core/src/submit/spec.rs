@@ -1,0 +1,120 @@
+//! A task as it is asked for, and the id that it gets.
+
+use laneway_format::CoreType;
+
+use crate::error::{Error, ErrorKind};
+use crate::memory::Owner;
+use crate::region::Node;
+
+/// A task's name and options. The typed layer's `Task` documents each field.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "see above")]
+pub struct Spec<'a> {
+    pub kernel: &'a str,
+    pub label: Option<&'a str>,
+    pub after: &'a [TaskId],
+    pub priority: i32,
+    pub core_type: CoreType,
+    pub or_cpu: bool,
+    /// Whether the task returns a value at once, and so takes memory by running early.
+    pub produces: bool,
+}
+
+impl<'a> Spec<'a> {
+    /// A task of the named kernel, for the workers.
+    #[inline]
+    pub const fn new(kernel: &'a str) -> Self {
+        Self {
+            kernel,
+            label: None,
+            after: &[],
+            priority: 0,
+            core_type: CoreType::Cpu,
+            or_cpu: false,
+            produces: false,
+        }
+    }
+
+    /// Refuses the task for that `reason`, unless the workers may run it.
+    ///
+    /// # Errors
+    /// If it is only for a device.
+    pub fn require_workers(&self, reason: &'static str) -> Result<(), Error> {
+        match self.core_type == CoreType::Cpu || self.or_cpu {
+            true => Ok(()),
+            false => Err(Error::new(ErrorKind::Unsupported, reason).refusing(self.kernel)),
+        }
+    }
+}
+
+/// A submitted task, for edges to start from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TaskId {
+    token: u64,
+    slot: u32,
+    owner: Owner,
+}
+
+impl TaskId {
+    /// The task's id in traces and errors: its index in a graph, and in a stream
+    /// `ring << 32 | local id`, where the ring is the depth of its scope.
+    pub fn token(self) -> u64 {
+        self.token
+    }
+
+    #[inline]
+    pub(crate) fn new(Node { id, slot }: Node, owner: Owner) -> Self {
+        Self {
+            token: id,
+            slot,
+            owner,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn node(self) -> Node {
+        Node {
+            id: self.token,
+            slot: self.slot,
+        }
+    }
+
+    /// The task, if it is one of `owner`'s.
+    #[inline]
+    pub(crate) fn check(self, owner: Owner) -> Result<Node, Error> {
+        #[cold]
+        fn foreign(token: u64) -> Error {
+            let message = format!("task {token} belongs to another run or graph");
+            Error::new(ErrorKind::InvalidHandle, message)
+        }
+        match self.owner == owner {
+            true => Ok(self.node()),
+            false => Err(foreign(self.token)),
+        }
+    }
+}
+
+/// `ring << 32 | local id`, with the wraps of the local id above the ring's eight bits.
+#[inline]
+pub fn token(ring: u8, serial: u64) -> u64 {
+    (serial >> 32) << 40 | u64::from(ring) << 32 | serial & u64::from(u32::MAX)
+}
+
+/// The token that its ring gives out after `last`.
+pub fn next_token(last: u64) -> u64 {
+    let serial = (last >> 40) << 32 | last & u64::from(u32::MAX);
+    token((last >> 32) as u8, serial + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{next_token, token};
+
+    #[test]
+    fn a_local_id_that_wraps_keeps_its_ring_and_gives_a_new_token() {
+        let last = token(7, u32::MAX.into());
+        assert_eq!(last, 7 << 32 | 0xffff_ffff);
+        assert_eq!(next_token(last), 1 << 40 | 7 << 32);
+        assert_eq!(next_token(next_token(last)), token(7, (1 << 32) + 1));
+    }
+}

@@ -1,0 +1,130 @@
+//! Giving a call the same room on any thread and at any depth, by moving it to a fresh stack.
+
+use std::cell::{Cell, RefCell};
+
+use segment::Segment;
+
+/// How much of a stack nested calls may use before the next is begun.
+pub const SLACK_BYTES: usize = 1 << 20;
+/// A recursion that goes to and fro over the end of a stack should not map one each time.
+const MOST_IDLE_SEGMENTS: usize = 2;
+
+/// One thread's stacks.
+pub struct Stacks {
+    room: usize,
+    /// A stack pointer that is less than the slack below this address has the room.
+    top: Cell<usize>,
+    idle: RefCell<Vec<Segment>>,
+}
+
+#[inline(always)]
+fn stack_pointer() -> usize {
+    let marker = 0u8;
+    std::ptr::from_ref(&marker).addr()
+}
+
+impl Stacks {
+    /// Stacks that give calls `room` bytes. The size of the thread's own is not known.
+    pub fn new(room: usize) -> Self {
+        Self {
+            room,
+            top: Cell::new(0),
+            idle: RefCell::default(),
+        }
+    }
+
+    /// Notes that the calling thread has just started, with the room and the slack.
+    pub fn adopt_thread(&self) {
+        self.top.set(stack_pointer());
+    }
+
+    /// Calls `body` with the room.
+    #[inline(always)]
+    pub fn with_room<R>(&self, body: impl FnOnce() -> R) -> R {
+        match self.top.get().wrapping_sub(stack_pointer()) < SLACK_BYTES {
+            true => body(),
+            false => self.on_segment(body),
+        }
+    }
+
+    #[inline(never)]
+    fn on_segment<R>(&self, body: impl FnOnce() -> R) -> R {
+        struct Restore<'a>(&'a Cell<usize>, usize);
+        impl Drop for Restore<'_> {
+            fn drop(&mut self) {
+                self.0.set(self.1);
+            }
+        }
+        let idle = self.idle.borrow_mut().pop();
+        // With no memory for a segment, the stack at hand may still do.
+        let Some(mut segment) = idle.or_else(|| Segment::new(self.room + SLACK_BYTES)) else {
+            return body();
+        };
+        let _restore = Restore(&self.top, self.top.replace(segment.top()));
+        let result = segment.call(body);
+        let mut idle = self.idle.borrow_mut();
+        if idle.len() < MOST_IDLE_SEGMENTS {
+            idle.push(segment);
+        }
+        result
+    }
+}
+
+#[cfg(all(
+    not(any(miri, laneway_loom)),
+    any(
+        target_arch = "x86_64",
+        target_arch = "x86",
+        all(unix, any(target_arch = "aarch64", target_arch = "arm"))
+    )
+))]
+mod segment {
+    use corosensei::stack::{DefaultStack, Stack};
+
+    pub struct Segment(DefaultStack);
+
+    // SAFETY: a segment that is not in a call is plain memory, which any thread may use or unmap.
+    unsafe impl Send for Segment {}
+
+    impl Segment {
+        pub fn new(bytes: usize) -> Option<Self> {
+            DefaultStack::new(bytes).ok().map(Self)
+        }
+
+        pub fn top(&self) -> usize {
+            self.0.base().get()
+        }
+
+        #[inline]
+        pub fn call<R>(&mut self, body: impl FnOnce() -> R) -> R {
+            corosensei::on_stack(&mut self.0, body)
+        }
+    }
+}
+
+/// Where stacks cannot be switched, calls stay on the thread's own.
+#[cfg(not(all(
+    not(any(miri, laneway_loom)),
+    any(
+        target_arch = "x86_64",
+        target_arch = "x86",
+        all(unix, any(target_arch = "aarch64", target_arch = "arm"))
+    )
+)))]
+mod segment {
+    pub enum Segment {}
+
+    impl Segment {
+        pub fn new(_: usize) -> Option<Self> {
+            None
+        }
+
+        pub fn top(&self) -> usize {
+            match *self {}
+        }
+
+        pub fn call<R>(&mut self, _: impl FnOnce() -> R) -> R {
+            match *self {}
+        }
+    }
+}

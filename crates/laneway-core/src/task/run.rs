@@ -1,0 +1,234 @@
+//! The state that the threads of one run share.
+//!
+//! A run lives on its caller's stack, and is a count of *units*: one for each task that its store
+//! says it must wait for, and one for each visit that is under way. A visit takes off all that it
+//! has ended when it leaves, with release, and the caller returns when it reads zero, with acquire.
+//! So the run of every job is alive, no thread touches a run that has ended, and no counter is
+//! shared per task.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::ops::Deref;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+use laneway_format::Lane;
+
+use super::cancel::CancelToken;
+use super::faults::{Fault, Faults};
+use super::futures::PendingFutures;
+use super::lanes::Lanes;
+use super::options::Options;
+use super::stall::Stall;
+use super::store::TaskRef;
+use crate::error::Error;
+use crate::memory::Owner;
+use crate::pool::{Group, Registry};
+use crate::record::Recording;
+use crate::sys::sync::{Mutex, ignore_panic, lock};
+
+/// A runtime's devices, as far as a run's caller has to do with them.
+pub trait Devices: Any + Sync {
+    /// Feeds the devices, if that is up to callers. Returns whether anything happened.
+    fn poll(&self, run: &Run<'_>) -> bool;
+
+    /// How long a caller may sleep before it must [poll](Self::poll) again.
+    fn sleep_limit(&self, run: &Run<'_>) -> Option<Duration>;
+
+    /// Ends the part of the devices in a run whose tasks have all ended, and returns their lanes.
+    fn end_run(&self, run: &Run<'_>) -> Option<Arc<[Lane]>>;
+}
+
+#[derive(Default)]
+pub(super) struct Counts {
+    pub units: AtomicU64,
+    /// The tasks that visits have ended and reported.
+    pub ended: AtomicU64,
+    /// The tokens that passes of subgraphs have taken.
+    pub pass_tokens: AtomicU64,
+}
+
+/// One run of a stream or graph.
+pub struct Run<'a> {
+    /// No other run of the process has the same.
+    pub id: Owner,
+    /// The pool.
+    pub registry: &'a Arc<Registry>,
+    /// The settings.
+    pub options: &'a Options,
+    /// The profile, if there is to be one.
+    pub recording: Option<&'a Recording>,
+    /// The runtime's devices, if it has any.
+    pub devices: Option<&'a dyn Devices>,
+    /// The worker that is the run's caller.
+    pub(super) caller: usize,
+    /// Set once, before any other thread knows of the run.
+    pub(super) group: Cell<Group>,
+    /// If the run is profiled or watched.
+    pub(super) lanes: Option<&'a Lanes>,
+    /// Whether the lanes show what is running in them.
+    pub(super) is_watched: bool,
+    /// A copy of the options', one load nearer.
+    pub(super) cancel: Option<&'a CancelToken>,
+    pub(super) is_stopped: AtomicBool,
+    pub(super) abandons_futures: AtomicBool,
+    pub(super) futures: OnceLock<Arc<PendingFutures>>,
+    pub(super) faults: Mutex<Faults>,
+    pub(super) counts: CachePadded<Counts>,
+}
+
+// SAFETY: only the group is not `Sync`, and it does not change while the run is shared.
+unsafe impl Sync for Run<'_> {}
+
+impl Run<'_> {
+    /// The run that a job's group is of.
+    ///
+    /// # Safety
+    /// The group is a run's, which has a unit for as long as the result is used.
+    #[inline(always)]
+    pub unsafe fn of<'run>(group: Group) -> &'run Run<'run> {
+        // SAFETY: the caller's promise.
+        unsafe { &*group.owner().cast() }
+    }
+
+    /// The group of the run's jobs.
+    #[inline(always)]
+    pub fn group(&self) -> Group {
+        self.group.get()
+    }
+
+    /// Makes the run wait for so many more units. The caller is the run's, or has a unit.
+    #[inline]
+    pub fn add_units(&self, units: u64) {
+        self.counts.units.fetch_add(units, Relaxed);
+    }
+
+    /// For the run's caller: takes back units that it has added.
+    #[inline]
+    pub fn remove_units(&self, units: u64) {
+        self.counts.units.fetch_sub(units, AcqRel);
+    }
+
+    /// Takes off units, and wakes the caller if they were the last, unless this is that `worker`.
+    ///
+    /// # Safety
+    /// They are the caller's to take off, and the caller keeps the pool alive.
+    #[inline]
+    pub(super) unsafe fn release_units(run: *const Self, units: u64, worker: Option<usize>) {
+        // SAFETY: the run is alive until the count changes.
+        let (registry, caller, count): (&Registry, _, _) = unsafe {
+            (
+                (*run).registry,
+                (*run).caller,
+                &Deref::deref(&(*run).counts).units,
+            )
+        };
+        if count.fetch_sub(units, AcqRel) == units && worker != Some(caller) {
+            registry.unpark(caller);
+        }
+    }
+
+    /// Whether every unit has been taken off.
+    #[inline]
+    pub fn has_ended(&self) -> bool {
+        self.counts.units.load(Acquire) == 0
+    }
+
+    /// Whether the caller must keep polling devices, and so take other jobs one at a time.
+    #[inline]
+    pub(super) fn is_feeding_devices(&self) -> bool {
+        self.devices
+            .is_some_and(|devices| devices.sleep_limit(self).is_some())
+    }
+
+    /// Wakes the caller, to look at what it waits for.
+    #[inline]
+    pub fn wake_caller(&self) {
+        self.registry.unpark(self.caller);
+    }
+
+    /// Whether tasks that have not started are to be skipped.
+    #[inline(always)]
+    pub fn is_stopped(&self) -> bool {
+        self.is_stopped.load(Relaxed) || self.is_cancelled()
+    }
+
+    /// Has the tasks that have not started skipped, and pending futures dropped.
+    pub fn stop(&self) {
+        self.is_stopped.store(true, Relaxed);
+        self.abandon_futures();
+    }
+
+    /// Has the tasks whose futures are pending, now or later, skipped.
+    pub fn abandon_futures(&self) {
+        self.abandons_futures.store(true, Relaxed);
+        fence(SeqCst);
+        self.futures.get().inspect(|futures| futures.abandon());
+    }
+
+    pub(super) fn futures(&self) -> &Arc<PendingFutures> {
+        let futures = self.futures.get_or_init(|| {
+            let registry = self.registry.clone();
+            let requeue = move |home, (job, priority)| registry.inject(home, job, priority);
+            Arc::new(PendingFutures::new(Box::new(requeue)))
+        });
+        // Either this sees the flag, or whoever sets the flag sees the futures.
+        fence(SeqCst);
+        if self.abandons_futures.load(Relaxed) {
+            futures.abandon();
+        }
+        futures
+    }
+
+    /// Takes `count` consecutive serial numbers for the tokens of a subgraph's pass.
+    #[inline]
+    pub fn take_pass_serials(&self, count: u64) -> u64 {
+        self.counts.pass_tokens.fetch_add(count, Relaxed)
+    }
+
+    /// Notes that a task has failed. A mixed task goes by the given one of its kernels.
+    ///
+    /// # Safety
+    /// The task is the run's, and cannot end during the call.
+    #[cold]
+    pub unsafe fn fail(&self, task: TaskRef, kernel: Option<u32>, fault: Fault) {
+        // SAFETY: the caller's promise.
+        let (failure, panic) = fault.of(unsafe { task.name(kernel) });
+        let surplus = lock(&self.faults).fail(failure, panic);
+        if self.options.fail_fast {
+            self.stop();
+        }
+        ignore_panic(|| drop(surplus));
+    }
+
+    /// Notes that the task with this token did not run.
+    #[cold]
+    pub fn skip(&self, token: u64) {
+        lock(&self.faults).skip(self.recording.map(|_| token));
+    }
+
+    /// Why the run is stopped, or why a task was poisoned.
+    #[cold]
+    pub fn explain(&self) -> Error {
+        lock(&self.faults).explain(self.id.0, self.is_cancelled(), false)
+    }
+
+    /// Saves the trace so far, and tells the user.
+    pub fn report_stall(&self, stall: &Stall) {
+        if let Some(recording) = self.recording {
+            let outcomes = lock(&self.faults).outcomes();
+            recording.stalled(stall.to_string(), &outcomes);
+        }
+        if let Some((_, report)) = &self.options.watchdog {
+            ignore_panic(|| report(stall));
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_cancelled(&self) -> bool {
+        self.cancel.is_some_and(CancelToken::is_cancelled)
+    }
+}

@@ -1,0 +1,475 @@
+//! A thread's visit to a run: from finding one of its jobs until it has no more at hand.
+//!
+//! The visit keeps one released successor to run next, and queues the others. It counts what it has
+//! ended by itself, and reports that when it leaves.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use laneway_format::CoreRecord;
+
+use super::faults::Fault;
+use super::lanes::Lane;
+use super::run::Run;
+use super::store::{Describe, Described, TaskRef};
+use crate::error::{Error, KernelError};
+use crate::memory::Bindings;
+use crate::pool::{Group, Header, Job, Worker};
+use crate::record::{Entered, Level};
+use crate::sys::clock;
+use crate::sys::sync::ignore_panic;
+
+/// How to run the tasks of one type of store. For all methods, the caller has the right to the task
+/// or to that part of it, and the task is of this type of store.
+#[allow(clippy::missing_safety_doc, reason = "it is the same for all methods")]
+pub trait Execute: Sync {
+    /// Does a job, and may go on with [the next](Visit::next_in) in the same store.
+    unsafe fn execute(&self, task: TaskRef, part: u32, visit: &mut Visit<'_>);
+
+    /// Starts the task's turn, once, and tells whether the task is poisoned.
+    unsafe fn begin(&self, task: TaskRef) -> bool;
+
+    /// Ends a task that has a driver, and [schedules](Visit::schedule) what that releases.
+    unsafe fn finish(&self, task: TaskRef, is_poisoned: bool, visit: &mut Visit<'_>);
+}
+
+/// What runs a task that is more than one call of a closure.
+///
+/// For all methods, the caller has the right to the task or to that part of it, and keeps the driver
+/// alive during the call. A method that returns `Some` has ended the task, and says whether its
+/// successors are poisoned. With `None`, the driver has kept or passed on the right.
+#[allow(clippy::missing_safety_doc, reason = "it is the same for all methods")]
+pub trait Driver: Send + Sync {
+    /// Starts the task, or with `skip` only gives up what it holds.
+    unsafe fn start(&self, task: TaskRef, skip: bool, visit: &mut Visit<'_>) -> Option<bool>;
+
+    /// Does a job that the driver has queued, with a `part` above zero.
+    unsafe fn resume(&self, task: TaskRef, part: u32, visit: &mut Visit<'_>) -> Option<bool>;
+
+    /// Sees the `bindings` that a graph is about to be run with, if they are not its own.
+    ///
+    /// # Errors
+    /// The reason to refuse them.
+    fn check(&self, _bindings: &Bindings) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Whether the task goes straight to a device when it is ready in this run, by
+    /// [`offload`](Self::offload), with no worker in between.
+    fn is_offloaded(&self, _run: &Run<'_>) -> bool {
+        false
+    }
+
+    /// Hands the task to a device, which will [finish](Visit::finish) it later.
+    unsafe fn offload(&self, _task: TaskRef, _is_poisoned: bool, _run: &Run<'_>) {
+        unreachable!("the task is for the workers");
+    }
+}
+
+/// The first field of every store, which is `repr(C)`.
+#[repr(C)]
+pub struct StoreHeader {
+    described: Described,
+    execute: &'static dyn Execute,
+}
+
+impl StoreHeader {
+    /// For a store whose tasks `tasks` knows.
+    pub fn new<T: Describe + Execute>(tasks: &'static T) -> Self {
+        unsafe fn execute(job: Job, worker: &Worker<'_>) {
+            // SAFETY: the job is ours, and is a task's.
+            unsafe { Visit::enter(Run::of(job.group), worker).work(job) }
+        }
+        Self {
+            described: Described {
+                header: Header { execute },
+                describe: tasks,
+            },
+            execute: tasks,
+        }
+    }
+}
+
+/// # Safety
+/// The task has not ended.
+#[inline(always)]
+unsafe fn executor(task: TaskRef) -> &'static dyn Execute {
+    // SAFETY: a store lasts as long as any of its tasks.
+    unsafe { (*task.store.cast::<StoreHeader>()).execute }
+}
+
+/// A thread at work in a run. The run cannot end before this is dropped.
+pub struct Visit<'a> {
+    /// Not a reference, since the run may end while the visit is being dropped.
+    run: *const Run<'a>,
+    group: Group,
+    /// `None` on a thread that only ends tasks, such as a device's.
+    worker: Option<&'a Worker<'a>>,
+    /// The successor to run next.
+    next: Option<TaskRef>,
+    /// Whether jobs have been pushed that nobody has been told of.
+    has_pushed: bool,
+    /// Whether to leave after one job, for a waiter that picks its jobs.
+    is_brief: bool,
+    level: Level,
+    lane: Option<&'a Lane>,
+    entered: Option<Entered>,
+    ended: u64,
+    units: u64,
+}
+
+impl<'a> Visit<'a> {
+    /// A visit for scheduling and ending tasks, which runs no kernel. With no `worker`, jobs go to
+    /// the injector. The caller is the run's own, or has the right to one of its tasks.
+    #[inline]
+    pub fn new(run: &'a Run<'a>, worker: Option<&'a Worker<'a>>) -> Self {
+        run.add_units(1);
+        Self {
+            run,
+            group: run.group(),
+            worker,
+            next: None,
+            has_pushed: false,
+            is_brief: false,
+            level: Level::Off,
+            lane: None,
+            entered: None,
+            ended: 0,
+            units: 1,
+        }
+    }
+
+    /// A visit that may run kernels.
+    #[inline]
+    pub(super) fn enter(run: &'a Run<'a>, worker: &'a Worker<'a>) -> Self {
+        let mut visit = Self::new(run, Some(worker));
+        if let Some(lanes) = run.lanes {
+            // The caller has lane 0, and lends its own number to the worker that would have had that.
+            let (number, lane) = lanes.hold(match worker.index {
+                index if index == run.caller || index >= run.registry.worker_count() => 0,
+                0 if run.caller < run.registry.worker_count() => run.caller,
+                index => index,
+            });
+            visit.lane = Some(lane);
+            if let Some(recording) = run.recording.filter(|it| it.level() > Level::Off) {
+                visit.level = recording.level();
+                visit.entered = Some(
+                    worker
+                        .recorder()
+                        .enter(recording, number as u32, || worker.arrival()),
+                );
+            }
+        }
+        visit
+    }
+
+    /// Does `job`, and then the run's jobs that follow from it or lie on top of the worker's deque.
+    ///
+    /// # Safety
+    /// The caller owns the job, which is of this run.
+    #[inline]
+    pub(super) unsafe fn work(&mut self, mut job: Job) {
+        loop {
+            let task = TaskRef::of(&job);
+            // SAFETY: a job is the right to its task.
+            unsafe { executor(task).execute(task, job.part, self) };
+            let group = self.group;
+            match self.next_job(|job| job.group == group && job.part != Job::FORK) {
+                Some(next) => job = next,
+                None => return,
+            }
+        }
+    }
+
+    /// Does the jobs that the visit has scheduled, as [`work`](Self::work) goes on to.
+    #[inline]
+    pub(super) fn work_on_next(&mut self) {
+        if let Some(job) = self.next_job(|_| false) {
+            // SAFETY: the visit had the right to it.
+            unsafe { self.work(job) };
+        }
+    }
+
+    /// Makes the visit end after one job.
+    pub(super) fn keep_brief(&mut self) {
+        self.is_brief = true;
+    }
+
+    /// The run.
+    #[inline(always)]
+    pub fn run(&self) -> &'a Run<'a> {
+        // SAFETY: the visit has a unit until it is dropped, and all users of the run are inside one.
+        unsafe { &*self.run }
+    }
+
+    /// The worker of a visit that may run kernels.
+    #[inline(always)]
+    pub fn worker(&self) -> &'a Worker<'a> {
+        self.worker.expect("only a worker runs kernels")
+    }
+
+    /// Whether kernels must go through [`begin_kernel`](Self::begin_kernel).
+    #[inline(always)]
+    pub fn is_observed(&self) -> bool {
+        self.lane.is_some()
+    }
+
+    /// Whether to hand back work of `priority` that is under way, and look for other jobs.
+    #[inline(always)]
+    pub fn should_yield(&self, priority: i32) -> bool {
+        self.worker().should_yield(priority)
+    }
+
+    /// Whether the visit may start another task of default priority.
+    #[inline(always)]
+    pub fn may_go_on(&self) -> bool {
+        !(self.is_brief || self.should_yield(0))
+    }
+
+    /// The next task to start in `store`, if the visit has one at hand. The caller gets its right.
+    #[inline(always)]
+    pub fn next_in(&mut self, store: *const ()) -> Option<TaskRef> {
+        if self.next.is_some_and(|next| next.store != store) {
+            return None;
+        }
+        let job = self.next_job(|job| job.target == store && job.part == 0)?;
+        Some(TaskRef::of(&job))
+    }
+
+    #[inline(always)]
+    fn next_job(&mut self, accept: impl FnOnce(&Job) -> bool) -> Option<Job> {
+        self.notify();
+        if !self.may_go_on() {
+            return None;
+        }
+        match self.next.take() {
+            Some(task) => Some(task.job(0, self.group)),
+            None => self.worker().pop(accept),
+        }
+    }
+
+    /// Takes the right to a task that has become ready, and has neither a priority nor a driver.
+    /// The last such task is the one to run next.
+    #[inline(always)]
+    pub fn schedule(&mut self, task: TaskRef) {
+        if let Some(other) = self.next.replace(task) {
+            self.queue(other, 0, 0);
+        }
+    }
+
+    /// Takes the right to any task that has become ready.
+    ///
+    /// # Safety
+    /// The caller has that right, and these are the task's `priority` and `driver`.
+    #[inline(never)]
+    pub unsafe fn schedule_any(
+        &mut self,
+        task: TaskRef,
+        priority: i32,
+        driver: Option<&Arc<dyn Driver>>,
+    ) {
+        match driver
+            .filter(|driver| driver.is_offloaded(self.run()))
+            .cloned()
+        {
+            // SAFETY: the caller's promise.
+            Some(driver) => unsafe { driver.offload(task, executor(task).begin(task), self.run()) },
+            None if priority == 0 => self.schedule(task),
+            None => self.queue(task, 0, priority),
+        }
+    }
+
+    /// Queues a part of a task for any worker. [`notify`](Self::notify) before running a kernel.
+    #[inline(always)]
+    pub fn queue(&mut self, task: TaskRef, part: u32, priority: i32) {
+        match self.worker {
+            Some(worker) if priority == 0 => {
+                worker.push(task.job(part, self.group));
+                self.has_pushed = true;
+            }
+            _ => self.inject(task.job(part, self.group), priority),
+        }
+    }
+
+    /// Queues a job behind all others of its priority.
+    #[inline(never)]
+    pub fn inject(&mut self, job: Job, priority: i32) {
+        let home = self
+            .worker
+            .map_or(self.ended as usize, |worker| worker.index);
+        self.run().registry.inject(home, job, priority);
+    }
+
+    /// Queues the successor that the visit has kept, since the thread will not run it now.
+    #[inline]
+    pub fn share_next(&mut self) {
+        if let Some(task) = self.next.take() {
+            self.queue(task, 0, 0);
+        }
+        self.notify();
+    }
+
+    /// Wakes a thread for the jobs that the visit has queued, if one is needed.
+    #[inline(always)]
+    pub fn notify(&mut self) {
+        if std::mem::take(&mut self.has_pushed) {
+            self.run().registry.notify(self.group);
+        }
+    }
+
+    /// Calls a task's kernel, and returns whether it failed. `ids` gives the token and the kernel,
+    /// and `OBSERVED` must be [`is_observed`](Self::is_observed).
+    ///
+    /// # Safety
+    /// The caller has the right to the task.
+    #[inline(always)]
+    pub unsafe fn call<const OBSERVED: bool>(
+        &mut self,
+        task: TaskRef,
+        ids: impl FnOnce() -> (u64, u32),
+        kernel: impl FnOnce() -> Result<(), KernelError>,
+    ) -> bool {
+        let start = if OBSERVED { self.begin_kernel(task) } else { 0 };
+        let fault = Fault::catch(kernel);
+        if OBSERVED {
+            let (token, kernel) = ids();
+            let flags = if fault.is_some() {
+                CoreRecord::FAILED
+            } else {
+                0
+            };
+            self.end_kernel(CoreRecord {
+                token,
+                start,
+                kernel,
+                flags,
+                ..CoreRecord::default()
+            });
+        }
+        // SAFETY: the caller's promise.
+        fault
+            .map(|fault| unsafe { self.run().fail(task, None, fault) })
+            .is_some()
+    }
+
+    /// Shows the watchdog that a kernel of `task` begins, and returns the time for its record.
+    #[inline(always)]
+    pub fn begin_kernel(&mut self, task: TaskRef) -> u64 {
+        self.resume_kernel(task);
+        if self.level > Level::Off {
+            clock::now()
+        } else {
+            0
+        }
+    }
+
+    /// Shows the watchdog that a kernel of `task` begins, within a record that has begun.
+    #[inline(always)]
+    pub fn resume_kernel(&mut self, task: TaskRef) {
+        if let Some(lane) = self.lane.filter(|_| self.run().is_watched) {
+            lane.ended.store(self.ended, Relaxed);
+            lane.begin(task.store, task.index);
+        }
+    }
+
+    /// Records a kernel that has just returned. Only the `record`'s end is missing.
+    #[inline(always)]
+    pub fn end_kernel(&mut self, record: CoreRecord) {
+        if self.level > Level::Off {
+            self.worker().recorder().kernel(CoreRecord {
+                end: clock::now(),
+                ..record
+            });
+        }
+        self.pause_kernel();
+    }
+
+    /// Shows the watchdog that a kernel has returned, and records nothing.
+    #[inline(always)]
+    pub fn pause_kernel(&mut self) {
+        let run = self.run();
+        if let (true, Some(lanes), Some(lane)) = (run.is_watched, run.lanes, self.lane) {
+            lanes.end(lane);
+        }
+    }
+
+    /// Level 2: the scheduler is done with a job of the task that has this token.
+    #[inline(always)]
+    pub fn record_finish(&mut self, token: u64) {
+        if self.level >= Level::Dispatch {
+            self.worker().recorder().finish(token);
+        }
+    }
+
+    /// Whether kernels are recorded.
+    #[inline(always)]
+    pub fn is_recording(&self) -> bool {
+        self.level > Level::Off
+    }
+
+    /// Counts so many `tasks` as ended, and so many of the run's `units`.
+    #[inline(always)]
+    pub fn count(&mut self, tasks: u64, units: u64) {
+        (self.ended, self.units) = (self.ended + tasks, self.units + units);
+    }
+
+    /// Does a job of a task that has a `driver`, and ends the task if the driver says so.
+    ///
+    /// # Safety
+    /// The caller has the right to that part of the task.
+    #[inline(never)]
+    pub unsafe fn drive(&mut self, task: TaskRef, part: u32, driver: Arc<dyn Driver>) {
+        // SAFETY: the caller's promise. Another thread may end the task as soon as the driver has
+        // passed the right on, which is why this one has a share of the driver.
+        unsafe {
+            let token = task.info().token;
+            let (ending, has_run) = match part {
+                0 => {
+                    let skip = executor(task).begin(task) | self.run().is_stopped();
+                    (driver.start(task, skip, self), !skip)
+                }
+                _ => (driver.resume(task, part, self), true),
+            };
+            ignore_panic(|| drop(driver));
+            ending.inspect(|&is_poisoned| self.finish(task, is_poisoned));
+            if has_run {
+                self.record_finish(token);
+            }
+        }
+    }
+
+    /// Ends a task that has a driver.
+    ///
+    /// # Safety
+    /// The caller has the right to the task, which is of this run, and gives it up.
+    #[inline]
+    pub unsafe fn finish(&mut self, task: TaskRef, is_poisoned: bool) {
+        // SAFETY: the caller's promise.
+        unsafe { executor(task).finish(task, is_poisoned, self) }
+    }
+}
+
+impl Drop for Visit<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.share_next();
+        if let Some(worker) = self.worker {
+            worker.count_tasks(self.ended);
+            self.entered
+                .take()
+                .into_iter()
+                .for_each(|it| worker.recorder().leave(it));
+        }
+        if let Some(lane) = self.lane {
+            lane.ended.store(0, Relaxed);
+            lane.release();
+        }
+        if self.ended > 0 {
+            // After the lane's count has gone, so that progress is never counted twice.
+            self.run().counts.ended.fetch_add(self.ended, Release);
+        }
+        // SAFETY: the units are the visit's, and its thread belongs to the pool or to a device of
+        // the same runtime.
+        unsafe { Run::release_units(self.run, self.units, self.worker.map(|it| it.index)) };
+    }
+}
