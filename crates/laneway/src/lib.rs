@@ -36,47 +36,46 @@
 //!
 //! Safe code cannot race: a program that would either fails to compile or has its task refused.
 
-pub use {bytemuck, laneway_trace as trace, ndarray};
+#[cfg(feature = "trace")]
+pub use laneway_trace as trace;
+pub use {bytemuck, ndarray};
 
-pub mod chip;
+mod builder;
 mod data;
-pub mod device;
-mod error;
-mod front_end;
 mod graph;
-mod infer;
+mod kernel;
 mod options;
-mod prefetch;
+mod outcome;
 mod profile;
 pub mod reduce;
-mod run;
 mod runtime;
-mod sched;
 mod spawn;
 mod stream;
+mod subgraph;
 mod submit;
-mod sync;
 mod task;
-mod work;
 
+pub use builder::Builder;
 pub use data::{
-    Args, Block, Domain, Lend, Ranges, Read, Split, Tensor, Tile, Tiles, Value, Views, ViewsOf,
-    Write,
+    Args, Domain, Lend, Ranges, Read, Split, Tensor, Tile, Tiles, Value, Views, ViewsOf, Write,
 };
 pub use data::{Tensor1, Tensor2, Tensor3, Tensor4, TensorD};
-pub use error::{Error, ErrorKind, Failure, TaskName};
-pub use graph::{BoundGraph, Graph, GraphBuilder, Links, Subgraph};
-pub use laneway_trace::CoreType;
+pub use graph::{BoundGraph, Graph, GraphBuilder};
+pub use kernel::{KernelOutput, Mixed};
+pub use laneway_core::error::{ErrorKind, Failure, KernelError, TaskName};
+pub use laneway_core::graph::Subgraph;
+pub use laneway_core::submit::TaskId;
+pub use laneway_core::task::{Block, CancelToken, Stall, StalledTask};
+pub use laneway_format::CoreType;
 pub use options::RunOptions;
+pub use outcome::{Error, Run};
 pub use profile::{FlightRecorder, Level};
-pub use run::Run;
 pub use runtime::{Runtime, RuntimeBuilder};
-pub use sched::{CancelToken, Stall, StalledTask};
 pub use spawn::Spawned;
 pub use stream::Stream;
+pub use subgraph::Links;
 pub use submit::Submit;
-pub use task::{KernelError, KernelOutput, Task, TaskId};
-pub use work::Mixed;
+pub use task::Task;
 
 /// Runs the guide's code.
 #[cfg(doctest)]

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::sched::Watch;
-use crate::stream::LARGEST_RING;
-use crate::{CancelToken, FlightRecorder, Level, Stall};
+use laneway_core::record::Destination;
+use laneway_core::stream::LARGEST_WINDOW;
+use laneway_core::task::{CancelToken, Options, Stall};
+
+use crate::profile::{FlightRecorder, Level};
 
 /// How a [`Runtime`](crate::Runtime) runs graphs and streams.
 ///
@@ -23,57 +25,31 @@ use crate::{CancelToken, FlightRecorder, Level, Stall};
 /// ```
 #[derive(Clone)]
 #[must_use]
-pub struct RunOptions {
-    pub(crate) level: Option<Level>,
-    pub(crate) dependencies: bool,
-    pub(crate) title: String,
-    pub(crate) trace_file: Option<PathBuf>,
-    pub(crate) flight_recorder: Option<FlightRecorder>,
-    pub(crate) trace_memory: usize,
-    pub(crate) cancel: Option<CancelToken>,
-    pub(crate) fail_fast: bool,
-    pub(crate) watch: Watch,
-    pub(crate) time_limit: Option<Duration>,
-    pub(crate) ring_size: usize,
-    pub(crate) heap_limit: usize,
-}
+pub struct RunOptions(pub(crate) Options);
 
 impl RunOptions {
     /// The defaults, which each method states.
     pub fn new() -> Self {
-        Self {
-            level: None,
-            dependencies: false,
-            title: String::new(),
-            trace_file: None,
-            flight_recorder: None,
-            trace_memory: 256 << 20,
-            cancel: None,
-            fail_fast: false,
-            watch: Watch::default(),
-            time_limit: None,
-            ring_size: 2048,
-            heap_limit: usize::try_from(4u64 << 30).unwrap_or(1 << 30),
-        }
+        Self(Options::default())
     }
 
     /// How much to record. The default is [`Level::Off`], or [`Level::Kernels`] if there is a
     /// [trace file](Self::trace_file) or a [flight recorder](Self::flight_recorder).
     pub fn profile(mut self, level: Level) -> Self {
-        self.level = Some(level);
+        self.0.record.level = level.for_recorder();
         self
     }
 
     /// Whether to record what each task declares, at any level. The critical path, and the reason
     /// why a task started when it did, need it. Off by default.
     pub fn dependencies(mut self, capture: bool) -> Self {
-        self.dependencies = capture;
+        self.0.record.dependencies = capture;
         self
     }
 
     /// Names the run in its trace.
     pub fn title(mut self, title: impl Into<String>) -> Self {
-        self.title = title.into();
+        self.0.record.title = title.into();
         self
     }
 
@@ -83,14 +59,14 @@ impl RunOptions {
     /// A run does not start if the file cannot be created. After that, a full or slow disk only
     /// costs records, which are counted and [warned of](crate::Run::warnings).
     pub fn trace_file(mut self, path: impl Into<PathBuf>) -> Self {
-        (self.trace_file, self.flight_recorder) = (Some(path.into()), None);
+        self.0.record.destination = Destination::File(path.into());
         self
     }
 
     /// Keeps the trace in a flight recorder, instead of a trace file. Unless a
     /// [`watchdog`](Self::watchdog) says otherwise, a kernel of ten seconds counts as a stall.
     pub fn flight_recorder(mut self, recorder: FlightRecorder) -> Self {
-        (self.trace_file, self.flight_recorder) = (None, Some(recorder));
+        self.0.record.destination = Destination::Flight(recorder.0);
         self
     }
 
@@ -98,32 +74,32 @@ impl RunOptions {
     /// records, and one on its way to a file its newest. The default of 256 MiB holds eight million
     /// tasks at level 1.
     pub fn trace_memory(mut self, bytes: usize) -> Self {
-        self.trace_memory = bytes;
+        self.0.record.memory = bytes;
         self
     }
 
     /// Lets `token` stop the run.
     pub fn cancel_token(mut self, token: CancelToken) -> Self {
-        self.cancel = Some(token);
+        self.0.cancel = Some(token);
         self
     }
 
     /// Whether the first failure stops the run, be it a task's or the orchestrator's. By default it
     /// cancels only the tasks that depend on the failed one.
     pub fn fail_fast(mut self, fail_fast: bool) -> Self {
-        self.fail_fast = fail_fast;
+        self.0.fail_fast = fail_fast;
         self
     }
 
     /// Calls `report` when a kernel has run, or a task has waited for an outside event, for longer
     /// than `limit`, and again whenever that time has doubled. Nothing is stopped. The call comes
-    /// from a thread of its own or, for a device's core, from the control loop.
+    /// from the runtime's timer thread or, for a device's core, from the control loop.
     pub fn watchdog(
         mut self,
         limit: Duration,
         report: impl Fn(&Stall) + Send + Sync + 'static,
     ) -> Self {
-        self.watch.stall = Some((limit, Arc::new(report)));
+        self.0.watchdog = Some((limit, Arc::new(report)));
         self
     }
 
@@ -134,43 +110,37 @@ impl RunOptions {
     /// it. A closure has borrowed memory and cannot be stopped, so the run waits for it, and says so
     /// on standard error unless there is a watchdog.
     pub fn time_limit(mut self, limit: Duration) -> Self {
-        self.time_limit = Some(limit);
+        self.0.time_limit = Some(limit);
         self
     }
 
-    /// Calls `report` about once a `period`, on the watchdog's thread, with the number of tasks
+    /// Calls `report` about once a `period`, on the runtime's timer thread, with the number of tasks
     /// that have ended.
     pub fn progress(
         mut self,
         period: Duration,
         report: impl Fn(u64) + Send + Sync + 'static,
     ) -> Self {
-        self.watch.progress = Some((period, Arc::new(report)));
+        self.0.progress = Some((period, Arc::new(report)));
         self
     }
 
-    /// How many of a stream's tasks may be unfinished at each depth of scope, which is how far
-    /// ahead the runtime can look for parallel work. The default is 2,048, and the value is clamped
-    /// to between 1 and 2^20. A slot takes 320 bytes.
+    /// The *window*: how many of a stream's tasks may be unfinished, which is how far ahead the
+    /// runtime can look for parallel work. The default is 1,024 for each worker and at least 2,048,
+    /// and the value is clamped to between 1 and 2^20. A task takes 256 bytes.
+    ///
+    /// Tasks may be waiting for the orchestrator itself. So while the window is full and no task
+    /// ends, it widens by its own size every 0.1 s, or every 10 s if the workers are computing.
     pub fn ring_size(mut self, slots: usize) -> Self {
-        self.ring_size = slots.clamp(1, LARGEST_RING);
+        self.0.window = Some(slots.clamp(1, LARGEST_WINDOW));
         self
     }
 
-    /// The most bytes that a stream's temporaries may take at one time. The default is 4 GiB, or
-    /// 1 GiB on a 32-bit target.
+    /// The most bytes that a stream's temporaries, and the arrays that its closed scopes still own,
+    /// may take at one time. The default is 4 GiB, or 1 GiB on a 32-bit target.
     pub fn heap_limit(mut self, bytes: usize) -> Self {
-        self.heap_limit = bytes;
+        self.0.heap_limit = bytes;
         self
-    }
-
-    /// How long a kernel may run before it is reported.
-    pub(crate) fn stall_limit(&self) -> Option<Duration> {
-        let own = self.watch.stall.as_ref().map(|(limit, _)| *limit);
-        own.or(self
-            .flight_recorder
-            .as_ref()
-            .map(|_| Duration::from_secs(10)))
     }
 }
 
@@ -183,12 +153,11 @@ impl Default for RunOptions {
 impl fmt::Debug for RunOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RunOptions")
-            .field("profile", &self.level)
-            .field("dependencies", &self.dependencies)
-            .field("trace_file", &self.trace_file)
-            .field("fail_fast", &self.fail_fast)
-            .field("ring_size", &self.ring_size)
-            .field("heap_limit", &self.heap_limit)
+            .field("profile", &self.0.record.level)
+            .field("dependencies", &self.0.record.dependencies)
+            .field("fail_fast", &self.0.fail_fast)
+            .field("ring_size", &self.0.window)
+            .field("heap_limit", &self.0.heap_limit)
             .finish_non_exhaustive()
     }
 }

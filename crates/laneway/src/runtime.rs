@@ -1,33 +1,32 @@
-//! The threads, and the two ways to start a run on them.
+//! The threads, and the ways to start work on them.
 
 use std::fmt;
 use std::panic::resume_unwind;
 use std::sync::Arc;
-use std::time::Instant;
 
-use laneway_trace::{Mode, RunInfo};
+use laneway_core::error::ErrorKind;
+use laneway_core::pool::Config;
+use laneway_core::task::CancelToken;
+use laneway_core::{Engine, stream};
 
-use crate::device::{Device, Devices};
-use crate::profile::{Session, Spares};
-use crate::run::Profile;
-use crate::sched::{Ending, Faults, Launch, Threads};
-use crate::stream::{self, SpareRings};
-use crate::task::{Interner, KernelNames};
-use crate::{BoundGraph, CancelToken, Error, ErrorKind, Run, RunOptions, Stream};
+use crate::graph::BoundGraph;
+use crate::options::RunOptions;
+use crate::outcome::{Error, Run};
+use crate::stream::Stream;
 
 const MOST_WORKERS: usize = 4096;
+/// As much as a main thread usually has.
+const DEFAULT_STACK_SIZE: usize = 8 << 20;
 
 /// Worker threads, and the [options](RunOptions) with which they run graphs and streams.
 ///
 /// Any number of threads may start runs at once, and so may a kernel. The thread that starts a run
 /// is one of its workers. Clones share the threads, which sleep when there is no work, and stop
-/// when the last clone is dropped.
+/// when the last clone is dropped. In a forked child the runtime starts threads of its own, and has
+/// no devices.
 #[derive(Clone)]
 pub struct Runtime {
-    threads: Arc<Threads>,
-    devices: Arc<Devices>,
-    spare_buffers: Arc<Spares>,
-    spare_rings: Arc<SpareRings>,
+    pub(crate) engine: Arc<Engine>,
     options: Arc<RunOptions>,
     /// In a spawned job, what cancels its runs whatever their options.
     dropped: Option<CancelToken>,
@@ -37,9 +36,8 @@ pub struct Runtime {
 #[derive(Default)]
 #[must_use]
 pub struct RuntimeBuilder {
-    devices: Vec<Box<dyn Device>>,
-    control_threads: Option<usize>,
     workers: Option<usize>,
+    stack_size: Option<usize>,
     pin: bool,
 }
 
@@ -51,31 +49,20 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Whether to pin each of the runtime's threads to a core, where the system allows it. The
-    /// calling thread is not the runtime's to pin; the first core is left for it. Off by default.
+    /// Whether to pin each of the runtime's threads to a core, where the system allows it. Physical
+    /// cores are used before their second threads, and workers that share a cache steal from each
+    /// other first. The calling thread is not the runtime's to pin; the first core is left for it.
+    /// Off by default.
     pub fn pin(mut self, pin: bool) -> Self {
         self.pin = pin;
         self
     }
 
-    /// Adds a device, whose cores run the tasks that are [on](crate::Task::on) their type. Of
-    /// several with that type, the first does.
-    ///
-    /// Runs take turns on the devices: every stream, and every graph that has a task for one. A run
-    /// that starts inside another, or is [spawned](Runtime::spawn) there, does not wait for its turn,
-    /// and may have to do without them. So a task must not wait for any other run of this runtime.
-    pub fn device(mut self, device: impl Device) -> Self {
-        self.devices.push(Box::new(device));
-        self
-    }
-
-    /// How many threads feed each device during a run, each with its own share of the cores. The
-    /// default is 1.
-    ///
-    /// With 0 the thread that starts the run does it, whenever it submits to a device or waits. That
-    /// saves a thread, but the device gets no new tasks while that thread is busy with anything else.
-    pub fn control_threads(mut self, threads: usize) -> Self {
-        self.control_threads = Some(threads);
+    /// The bytes of stack that every kernel has: on any worker, the calling thread included, and at
+    /// any depth of nested runs. The default is 8 MiB, and the value is clamped to between 64 KiB and
+    /// 1 GiB. Only the pages that are used take memory.
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.stack_size = Some(bytes.clamp(64 << 10, 1 << 30));
         self
     }
 
@@ -90,16 +77,14 @@ impl RuntimeBuilder {
             let message = format!("a runtime has from 1 to {MOST_WORKERS} workers, not {workers}");
             return Err(Error::new(ErrorKind::Limit, message));
         }
-        let threads = Threads::start(workers, self.pin)
-            .map_err(|error| Error::from(error).context("cannot start a worker thread"))?;
+        let stack_size = self.stack_size.unwrap_or(DEFAULT_STACK_SIZE);
+        let config = Config {
+            workers,
+            pin: self.pin,
+            stack_size,
+        };
         Ok(Runtime {
-            threads: Arc::new(threads),
-            devices: Arc::new(Devices::new(
-                self.devices,
-                self.control_threads.unwrap_or(1),
-            )),
-            spare_buffers: Arc::default(),
-            spare_rings: Arc::default(),
+            engine: Arc::new(Engine::new(config, None)?),
             options: Arc::default(),
             dropped: None,
         })
@@ -124,7 +109,7 @@ impl Runtime {
     #[must_use]
     pub fn with_options(&self, mut options: RunOptions) -> Self {
         if let Some(dropped) = &self.dropped {
-            options.cancel = Some(dropped.or(options.cancel.as_ref()));
+            options.0.cancel = Some(dropped.or(options.0.cancel.as_ref()));
         }
         Self {
             options: Arc::new(options),
@@ -132,7 +117,7 @@ impl Runtime {
         }
     }
 
-    /// The same, but that `token` also cancels its runs, and those of the runtimes made from it.
+    /// A runtime whose runs `token` also cancels, as it does those of the runtimes made from it.
     pub(crate) fn cancelled_by(&self, token: &CancelToken) -> Self {
         let mut runtime = self.clone();
         runtime.dropped = Some(token.or(self.dropped.as_ref()));
@@ -146,7 +131,7 @@ impl Runtime {
 
     /// The number of workers, counting the thread that starts a run.
     pub fn workers(&self) -> usize {
-        self.threads.workers()
+        self.engine.workers()
     }
 
     /// Runs tasks while `orchestrator` submits them. The result is that of running them one by one,
@@ -162,26 +147,20 @@ impl Runtime {
     ///
     /// # Panics
     /// If the orchestrator does. A kernel's panic is an error.
+    #[inline]
     pub fn stream<'env, T>(
         &self,
         orchestrator: impl for<'run> FnOnce(&mut Stream<'run, 'env>) -> Result<T, Error>,
     ) -> Result<Run<T>, Error> {
-        let kernels = Interner::default();
-        let (names, mut panic, mut output) = (kernels.names().clone(), None, None);
-        let result = self.launch(Mode::Stream, &names, |launch| {
-            let lead = |s: &mut Stream<'_, 'env>| orchestrator(s).map(|own| output = Some(own));
-            let ending = stream::run(launch, &self.spare_rings, kernels, lead)?;
-            Ok(ending.map(|outcome| {
-                outcome.unwrap_or_else(|payload| {
-                    panic = Some(payload);
-                    Err(Error::other("the orchestrator panicked"))
-                })
-            }))
-        });
-        if let Some(payload) = panic {
-            resume_unwind(payload);
-        }
-        Ok(result?.with_output(output.expect("the orchestrator succeeded")))
+        let (ending, outcome) = self.engine.launch(&self.options.0, |launch| {
+            // SAFETY: the run ends within this call, however the orchestrator does. The user never
+            // owns the stream, so nothing that they do can skip that.
+            stream::run(launch, |core| orchestrator(unsafe { Stream::wrap(core) }))
+        })?;
+        Run::conclude(
+            ending,
+            outcome.unwrap_or_else(|payload| resume_unwind(payload)),
+        )
     }
 
     /// Runs every task of a graph once. Pass `&mut graph`, or [`graph.bind(..)`](crate::Graph::bind)
@@ -190,76 +169,46 @@ impl Runtime {
     /// # Errors
     /// The first task that failed, or the cancellation. [`Error::run`] has the trace, and the graph
     /// can be run again.
+    #[inline]
     pub fn run<'a, 'env: 'a>(&self, graph: impl Into<BoundGraph<'a, 'env>>) -> Result<Run, Error> {
         let graph = graph.into();
-        self.launch(Mode::Graph, &graph.kernel_names(), |launch| {
-            Ok(graph.run(launch)?.map(Ok))
-        })
+        Run::conclude(
+            self.engine
+                .launch(&self.options.0, |launch| graph.run(launch))?,
+            Ok(()),
+        )
     }
 
-    /// Surrounds a front end's run with its recording, and words its result.
-    fn launch(
+    /// Calls both closures, at once if a worker is free, and returns their results. They may borrow,
+    /// recurse to any depth, and be called from anywhere, kernels included.
+    ///
+    /// While it waits, the caller runs only what `second` has started, so it may hold a lock.
+    ///
+    /// ```
+    /// # use laneway::Runtime;
+    /// fn sum(runtime: &Runtime, numbers: &[u64]) -> u64 {
+    ///     if numbers.len() <= 100 {
+    ///         return numbers.iter().sum();
+    ///     }
+    ///     let (left, right) = numbers.split_at(numbers.len() / 2);
+    ///     let (a, b) = runtime.join(|| sum(runtime, left), || sum(runtime, right));
+    ///     a + b
+    /// }
+    /// assert_eq!(sum(&Runtime::new()?, &[1; 1000]), 1000);
+    /// # Ok::<(), laneway::Error>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If either closure does, once both have ended. If both do, with the payload of the first.
+    #[inline]
+    pub fn join<A: Send, B: Send>(
         &self,
-        mode: Mode,
-        kernels: &KernelNames,
-        run: impl FnOnce(Launch<'_>) -> Result<Ending<Result<(), Error>>, Error>,
-    ) -> Result<Run, Error> {
-        let (options, workers) = (&*self.options, self.workers());
-        let session = Session::start(options, mode, workers, kernels, &self.spare_buffers)?;
-        let started = Instant::now();
-        let launch = Launch {
-            pool: &self.threads.pool,
-            devices: &self.devices,
-            workers,
-            options,
-            kernels,
-            recording: session.as_ref().map(|session| &session.recording),
-        };
-        let Ending {
-            outcome,
-            tasks,
-            faults,
-            lanes,
-        } = run(launch).unwrap_or_else(|error| Ending {
-            outcome: Err(error),
-            tasks: 0,
-            faults: Faults::default(),
-            lanes: Vec::new(),
-        });
-        let elapsed = started.elapsed();
-
-        let cancelled = options
-            .cancel
-            .as_ref()
-            .is_some_and(CancelToken::is_cancelled);
-        let error = match (outcome, faults.error(cancelled)) {
-            (Ok(()), fault) => fault,
-            (Err(own), None) => Some(own),
-            // The orchestrator only passed on news of the fault, which is more complete now.
-            (Err(own), fault)
-                if matches!(own.kind(), ErrorKind::TaskFailed | ErrorKind::Cancelled) =>
-            {
-                fault
-            }
-            (Err(own), Some(_)) => Some(own.with_failures(faults.failures.clone())),
-        };
-        let (profile, warnings) = match session {
-            Some(session) => session.finish(&faults, error.is_some()),
-            None => (
-                Profile::Off(RunInfo::new(0, mode, workers as u32), lanes),
-                Vec::new(),
-            ),
-        };
-        let run = Run {
-            output: (),
-            tasks,
-            elapsed,
-            profile,
-            warnings,
-        };
-        match error {
-            None => Ok(run),
-            Some(error) => Err(error.with_run(run)),
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        match self.engine.pool() {
+            Ok(pool) => pool.enter(|worker| worker.join(first, second)),
+            Err(_) => (first(), second()),
         }
     }
 }
@@ -269,7 +218,6 @@ impl fmt::Debug for RuntimeBuilder {
         f.debug_struct("RuntimeBuilder")
             .field("workers", &self.workers)
             .field("pin", &self.pin)
-            .field("devices", &self.devices.len())
             .finish_non_exhaustive()
     }
 }

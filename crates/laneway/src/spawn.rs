@@ -1,21 +1,28 @@
 //! Awaiting runs from async code.
 
+use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::{fmt, thread};
+use std::thread;
 
 use futures_channel::oneshot;
+use laneway_core::error as core;
+use laneway_core::sys::sync::ignore_panic;
+use laneway_core::task::CancelToken;
 
-use crate::sched::STACK_BYTES;
-use crate::{CancelToken, Error, Runtime, device};
+use crate::outcome::Error;
+use crate::runtime::Runtime;
 
 impl Runtime {
-    /// Calls `job` on a new thread, so that async code can await its runs without blocking. The
+    /// Calls `job` on another thread, so that async code can await its runs without blocking. The
     /// future works with any executor.
     ///
-    /// `job` starts at once. It owns its data, and hands back what the caller wants. Dropping the
-    /// future before then cancels the runs of the runtime that `job` was given.
+    /// `job` owns its data, and hands back what the caller wants. Dropping the future before then
+    /// cancels the runs of the runtime that `job` was given.
+    ///
+    /// Up to 32 jobs run at once, or one for each worker if those are more, and the others wait their
+    /// turn. A job that a job or a kernel spawns does not wait, as far as 256 more threads allow.
     ///
     /// ```
     /// # use laneway::{Error, Runtime};
@@ -44,19 +51,21 @@ impl Runtime {
         T: Send + 'static,
     {
         let (cancel, (sender, mut result)) = (CancelToken::new(), oneshot::channel());
-        let (runtime, is_nested) = (self.cancelled_by(&cancel), device::is_nested());
-        let thread = thread::Builder::new().name("laneway-spawned".into());
-        let started = thread.stack_size(STACK_BYTES).spawn(move || {
-            let _ = sender.send(match is_nested {
-                // The run that spawned it may await it, so it must not wait for that run's devices.
-                true => device::call_kernel(|| job(&runtime)),
-                false => catch_unwind(AssertUnwindSafe(|| job(&runtime))),
-            });
+        let runtime = self.cancelled_by(&cancel);
+        let job = Box::new(move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| job(&runtime)));
+            // A result that nobody awaits is dropped here.
+            ignore_panic(|| drop(sender.send(outcome)));
         });
-        if let Err(error) = started {
+        let context = |error| core::Error::from(error).context("cannot start a thread");
+        if let Err(error) = self
+            .engine
+            .pool()
+            .and_then(|pool| pool.spawn_blocking(job).map_err(context))
+        {
             let sender;
             (sender, result) = oneshot::channel();
-            let _ = sender.send(Ok(Err(Error::from(error).context("cannot start a thread"))));
+            let _ = sender.send(Ok(Err(error.into())));
         }
         let cancel = Some(cancel);
         Spawned { result, cancel }

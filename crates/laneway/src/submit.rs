@@ -1,16 +1,41 @@
 //! What streams and graph builders have in common.
 
+use laneway_core::error::KernelError;
+use laneway_core::graph::{Passes, Subgraph};
+use laneway_core::submit::{Store, TaskId};
+use laneway_core::task::Block;
 use ndarray::{Array, Dimension};
 
-use crate::data::Returned;
-use crate::device::Call;
-use crate::front_end::{self, FrontEnd, Permit};
-use crate::graph;
-use crate::work::Draft;
-use crate::{Args, Error, KernelError, KernelOutput, Lend, Task, TaskId, Tensor, Value, ViewsOf};
-use crate::{Block, Domain, Graph, GraphBuilder, Links, Mixed, Stream, Subgraph};
+use crate::builder::Builder;
+use crate::data::{Args, Domain, Lend, Tensor, Value, ViewsOf};
+use crate::graph::{Graph, GraphBuilder};
+use crate::kernel::{KernelOutput, Mixed};
+use crate::outcome::Error;
+use crate::subgraph::Links;
+use crate::task::Task;
 
-/// All that can be added to both a [`Stream`] and a [`GraphBuilder`]. Data and plain tasks need no
+mod sealed {
+    use super::{Builder, Store};
+
+    pub trait AsBuilder<'env> {
+        type Store: Store;
+
+        fn as_builder(&mut self) -> &mut Builder<'env, Self::Store>;
+    }
+
+    impl<'env, S: Store> AsBuilder<'env> for Builder<'env, S> {
+        type Store = S;
+
+        #[inline(always)]
+        fn as_builder(&mut self) -> &mut Self {
+            self
+        }
+    }
+}
+
+impl<'env, S: Store> Submit<'env> for Builder<'env, S> {}
+
+/// All that can be added to both a [`Stream`](crate::Stream) and a [`GraphBuilder`]. Data and plain tasks need no
 /// import, but are here too, so that one function can describe work for either.
 ///
 /// ```
@@ -33,34 +58,45 @@ use crate::{Block, Domain, Graph, GraphBuilder, Links, Mixed, Stream, Subgraph};
 /// assert_eq!(data, [4, 8, 12]);
 /// # Ok::<(), Error>(())
 /// ```
-pub trait Submit<'env>: FrontEnd<'env> {
-    /// See [`Stream::lend`].
+pub trait Submit<'env>: sealed::AsBuilder<'env> {
+    /// See [`Builder::lend`].
     #[track_caller]
-    fn lend<L: Lend<'env>>(&mut self, data: L) -> Tensor<L::Elem, L::Dim>;
+    fn lend<L: Lend<'env>>(&mut self, data: L) -> Tensor<L::Elem, L::Dim> {
+        self.as_builder().lend(data)
+    }
 
-    /// See [`Stream::lend_value`].
+    /// See [`Builder::lend_value`].
     #[track_caller]
-    fn lend_value<T: Send>(&mut self, value: &'env mut T) -> Value<T>;
+    fn lend_value<T: Send>(&mut self, value: &'env mut T) -> Value<T> {
+        self.as_builder().lend_value(value)
+    }
 
-    /// See [`Stream::own`].
+    /// See [`Builder::own`].
     #[track_caller]
     fn own<T: Send + Sync + 'env, D: Dimension + 'env>(
         &mut self,
         array: Array<T, D>,
-    ) -> Tensor<T, D>;
+    ) -> Tensor<T, D> {
+        self.as_builder().own(array)
+    }
 
-    /// See [`Stream::own_value`].
+    /// See [`Builder::own_value`].
     #[track_caller]
-    fn own_value<T: Send + 'env>(&mut self, value: T) -> Value<T>;
+    fn own_value<T: Send + 'env>(&mut self, value: T) -> Value<T> {
+        self.as_builder().own_value(value)
+    }
 
-    /// See [`Stream::name`].
+    /// See [`Builder::name`].
     fn name<T, D: Dimension>(
         &mut self,
         tensor: &impl AsRef<Tensor<T, D>>,
         name: &str,
-    ) -> Result<(), Error>;
+    ) -> Result<(), Error> {
+        self.as_builder().name(tensor, name)
+    }
 
-    /// See [`Stream::task`]. The kernel must be able to run many times, as in a graph.
+    /// See [`Stream::task`](crate::Stream::task). The kernel must be able to run many times, as in a graph.
+    #[inline]
     fn task<'a, A, F, R>(
         &mut self,
         task: impl Into<Task<'a>>,
@@ -70,7 +106,10 @@ pub trait Submit<'env>: FrontEnd<'env> {
     where
         A: Args + 'env,
         F: for<'v> FnMut(ViewsOf<'v, A>) -> R + Send + 'env,
-        R: KernelOutput;
+        R: KernelOutput,
+    {
+        self.as_builder().add_task(&task.into().0, args, kernel)
+    }
 
     /// Adds a task whose kernel returns a value, which later tasks take like one that was lent. It is
     /// [owned](Self::own_value) by this front end, and a graph replaces it in each run.
@@ -94,20 +133,14 @@ pub trait Submit<'env>: FrontEnd<'env> {
         &mut self,
         task: impl Into<Task<'a>>,
         args: A,
-        mut kernel: F,
+        kernel: F,
     ) -> Result<Value<T>, Error>
     where
         A: Args + 'env,
         F: for<'v> FnMut(ViewsOf<'v, A>) -> Result<T, KernelError> + Send + 'env,
         T: Send + 'env,
     {
-        let submit = |to: &mut Self, room: Value<Returned<T>>| {
-            to.task(task, (args, room.write()), move |(views, room)| {
-                kernel(views).map(|value| room.set(value))
-            })
-        };
-        // SAFETY: the kernel succeeds only by filling the room.
-        unsafe { front_end::produce(self, submit) }
+        self.as_builder().add_producer(task.into().0, args, kernel)
     }
 
     /// Adds a task that an outside event completes. Its kernel starts something, such as I/O, and
@@ -148,12 +181,7 @@ pub trait Submit<'env>: FrontEnd<'env> {
         U: Future<Output = Result<T, KernelError>> + Send + 'env,
         T: Send + 'env,
     {
-        let task = task.into();
-        let reason = "its kernel returns a future, which only the workers can poll";
-        front_end::require_workers(&task, reason)?;
-        let submit = |to: &mut Self, room| to.route(task, Draft::future(args, room, kernel));
-        // SAFETY: the body succeeds only by filling the room.
-        unsafe { front_end::produce(self, submit) }
+        self.as_builder().add_future(&task.into().0, args, kernel)
     }
 
     /// Adds a parallel loop over a range or over [tiles](Tensor::tiles), as one task. The workers
@@ -183,8 +211,9 @@ pub trait Submit<'env>: FrontEnd<'env> {
     /// # Ok::<(), laneway::Error>(())
     /// ```
     ///
-    /// A worker takes its share of a range in some 64 stretches or more, so that heavy items can be
-    /// shared wherever they lie. A kernel that is dear to set up does better on tiles.
+    /// A worker takes its share of a range in some 32 stretches or more, so that heavy items can be
+    /// shared wherever they lie. A kernel that is dear to set up does better on tiles. A loop that
+    /// reduces is cut into stretches by its length alone, so that its result is always the same.
     ///
     /// After a call has failed, no more begin. [On a device](Task::on), the loop is spread over up to
     /// 64 equal blocks.
@@ -205,8 +234,8 @@ pub trait Submit<'env>: FrontEnd<'env> {
         F: for<'v> Fn(D::Part, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
         R: KernelOutput,
     {
-        let task = task.into();
-        self.route(task, Draft::each(task.core_type, domain, args, kernel))
+        self.as_builder()
+            .add_loop(&task.into().0, domain, args, kernel)
     }
 
     /// Adds a task whose kernel runs once for each of `blocks`, on as many cores as are free. Unlike
@@ -243,8 +272,8 @@ pub trait Submit<'env>: FrontEnd<'env> {
         F: for<'v> Fn(Block, ViewsOf<'v, A>) -> R + Send + Sync + 'env,
         R: KernelOutput,
     {
-        let task = task.into();
-        self.route(task, Draft::spread(task.core_type, blocks, args, kernel))
+        self.as_builder()
+            .add_spread(&task.into().0, blocks, args, kernel)
     }
 
     /// Adds a task whose kernels start together on one cluster of a device. With
@@ -258,15 +287,7 @@ pub trait Submit<'env>: FrontEnd<'env> {
         task: impl Into<Task<'a>>,
         kernels: Mixed<'env>,
     ) -> Result<TaskId, Error> {
-        self.route(task.into(), kernels.0)
-    }
-
-    /// Adds a task that calls a device's own kind of kernel, on the type of core that it is for.
-    ///
-    /// # Errors
-    /// As for [`spread`](Self::spread), or if the program refuses its arguments.
-    fn call<'a>(&mut self, task: impl Into<Task<'a>>, call: Call) -> Result<TaskId, Error> {
-        self.route_call(Permit(()), task.into(), call)
+        self.as_builder().add_mixed(&task.into().0, kernels)
     }
 
     /// Records the tasks that `body` adds, and infers their edges once. They run each time that the
@@ -297,7 +318,8 @@ pub trait Submit<'env>: FrontEnd<'env> {
         &mut self,
         body: impl FnOnce(&mut GraphBuilder<'env>) -> Result<B, Error>,
     ) -> Result<Subgraph, Error> {
-        graph::record(self, |inner| body(inner).map(drop))
+        self.as_builder()
+            .add_subgraph(Passes::Once, |inner| body(inner).map(drop))
     }
 
     /// Takes over a finished graph, to [replay](Self::replay) it here. It keeps its own data, but
@@ -328,7 +350,7 @@ pub trait Submit<'env>: FrontEnd<'env> {
         graph: Graph<'env>,
         link: impl FnOnce(&mut Links<'_, 'env>) -> Result<(), Error>,
     ) -> Result<Subgraph, Error> {
-        graph::embed(self, graph, link)
+        self.as_builder().add_embedded(graph, link)
     }
 
     /// Runs a subgraph as one task. In each tensor, its argument is the smallest box that holds all
@@ -345,7 +367,7 @@ pub trait Submit<'env>: FrontEnd<'env> {
         task: impl Into<Task<'a>>,
         subgraph: &Subgraph,
     ) -> Result<TaskId, Error> {
-        graph::replay(self, task.into(), subgraph)
+        self.as_builder().add_replay(&task.into().0, subgraph)
     }
 
     /// Runs the tasks that `body` adds, and then `until`, over and over until that returns `true`.
@@ -386,7 +408,7 @@ pub trait Submit<'env>: FrontEnd<'env> {
         A: Args + 'env,
         F: for<'v> FnMut(ViewsOf<'v, A>) -> bool + Send + 'env,
     {
-        graph::repeat(self, task.into(), body, until)
+        self.as_builder().add_repeat(&task.into().0, body, until)
     }
 
     /// Runs `condition` on views of `args`, and the tasks that `body` adds only if it returns
@@ -405,51 +427,9 @@ pub trait Submit<'env>: FrontEnd<'env> {
         A: Args + 'env,
         F: for<'v> FnMut(ViewsOf<'v, A>) -> bool + Send + 'env,
     {
-        graph::branch(self, task.into(), args, condition, |inner| {
-            body(inner).map(drop)
-        })
+        self.as_builder()
+            .add_branch(&task.into().0, args, condition, |inner| {
+                body(inner).map(drop)
+            })
     }
 }
-
-macro_rules! submit_to {
-    ($($front_end:ty),*) => {$(
-        impl<'env> Submit<'env> for $front_end {
-            fn lend<L: Lend<'env>>(&mut self, data: L) -> Tensor<L::Elem, L::Dim> {
-                self.lend(data)
-            }
-
-            fn lend_value<T: Send>(&mut self, value: &'env mut T) -> Value<T> {
-                self.lend_value(value)
-            }
-
-            fn own<T: Send + Sync + 'env, D: Dimension + 'env>(&mut self, array: Array<T, D>) -> Tensor<T, D> {
-                self.own(array)
-            }
-
-            fn own_value<T: Send + 'env>(&mut self, value: T) -> Value<T> {
-                self.own_value(value)
-            }
-
-            fn name<T, D: Dimension>(&mut self, tensor: &impl AsRef<Tensor<T, D>>, name: &str) -> Result<(), Error> {
-                self.name(tensor, name)
-            }
-
-            #[inline]
-            fn task<'a, A, F, R>(
-                &mut self,
-                task: impl Into<Task<'a>>,
-                args: A,
-                kernel: F,
-            ) -> Result<TaskId, Error>
-            where
-                A: Args + 'env,
-                F: for<'v> FnMut(ViewsOf<'v, A>) -> R + Send + 'env,
-                R: KernelOutput,
-            {
-                self.task(task, args, kernel)
-            }
-        }
-    )*};
-}
-
-submit_to!(Stream<'_, 'env>, GraphBuilder<'env>);

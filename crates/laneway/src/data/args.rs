@@ -1,13 +1,20 @@
 //! Arguments, and the views that they become.
 
-use laneway_trace::AccessMode;
+use std::ops::Range;
+
+use laneway_core::error::{Error, KernelError};
+use laneway_core::memory::{Bindings, Buffers, Cut, Pieces};
+use laneway_core::region::Mode;
+use laneway_core::submit::{Argument, Arguments};
+use laneway_core::task::Block;
 use ndarray::{ArrayView, ArrayViewMut, Dimension, Ix0, Ix2};
 
-use super::view::RawView;
-use super::{Buffers, Claims, Cut, Leaf, Pieces, Portion};
-use super::{Read, Split, Tensor, Tile, Tiles, Value, Write};
-use crate::Error;
-use crate::reduce::Loans;
+use super::access::{Read, Write};
+use super::located::{Located, RawView};
+use super::split::Split;
+use super::tensor::Tensor;
+use super::tiles::{Tile, Tiles};
+use super::value::Value;
 
 /// A task's arguments: a [`Read`], [`Write`], [`Split`] or [`Reduce`](crate::reduce::Reduce), or a
 /// tuple (of up to 12), array, `Vec` or `Option` of arguments. The kernel gets the same structure,
@@ -28,90 +35,154 @@ pub trait Views<'v, Outlives = &'v Self> {
 /// The views that a kernel gets for the arguments `A`.
 pub type ViewsOf<'v, A> = <A as Views<'v>>::Out;
 
-mod sealed {
-    use super::{Buffers, Claims, Error, Leaf, Loans, Portion, Views, ViewsOf};
+/// What one call of a kernel gets of the arguments that are divided.
+pub enum Portion {
+    Whole,
+    Block(Block),
+    Indices(Range<usize>),
+    Tile((usize, usize)),
+}
 
-    pub trait Open: for<'v> Views<'v> + Send {
-        type Raw: Send;
-        const REDUCES: bool = false;
+/// One call of a kernel.
+pub struct Call<'a> {
+    pub bindings: &'a Bindings,
+    pub portion: Portion,
+    /// Its number among the task's calls, if the task reduces.
+    pub leaf: usize,
+}
 
-        fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error>;
-
-        /// Shows each single argument, in the order of their claims.
-        fn leaves(&mut self, visit: &mut impl FnMut(Leaf<'_>));
-
-        /// Finds the memory of arguments whose claims were accepted.
-        fn locate(&self, buffers: &Buffers) -> Self::Raw;
-
-        /// What one call of the kernel gets, in a division that the arguments were checked against.
-        fn part(raw: &Self::Raw, portion: &Portion) -> Self::Raw;
-
-        /// # Safety
-        /// For `'v`, the memory and `loans` stay alive, and nobody acts on a claim that conflicts
-        /// with these.
-        unsafe fn open<'v>(raw: Self::Raw, loans: &mut Loans) -> ViewsOf<'v, Self>;
+impl<'a> Call<'a> {
+    /// The one call of a task that is not divided.
+    #[inline(always)]
+    pub fn whole(bindings: &'a Bindings) -> Self {
+        Self {
+            bindings,
+            portion: Portion::Whole,
+            leaf: 0,
+        }
     }
 }
+
+mod sealed {
+    use super::{Argument, Buffers, Call, Error, Views, ViewsOf};
+
+    pub trait Open: for<'v> Views<'v> + Send {
+        /// What a stored task keeps.
+        type Located: Send + Sync;
+        /// What a thread keeps from call to call: the partial results of reduced arguments.
+        type Scratch;
+        const REDUCES: bool = false;
+
+        /// Shows each single argument in turn.
+        fn visit<V>(&mut self, visit: &mut V) -> Result<(), Error>
+        where
+            V: FnMut(Option<Argument<'_>>) -> Result<(), Error>;
+
+        /// Locates arguments that have been accepted.
+        fn locate(&self, buffers: &mut Buffers) -> Self::Located;
+
+        fn scratch(located: &Self::Located) -> Self::Scratch;
+
+        /// # Safety
+        /// The call is one of a division that the arguments were checked against, and has their task's
+        /// bindings. For `'v`, the memory and `scratch` stay alive and in place, and nobody acts on a
+        /// claim that conflicts with these.
+        unsafe fn open<'v>(
+            located: &Self::Located,
+            call: &Call<'_>,
+            scratch: &mut Self::Scratch,
+        ) -> ViewsOf<'v, Self>;
+
+        /// Takes in the result of a call that has succeeded. With `is_last`, the thread makes no more.
+        ///
+        /// # Safety
+        /// The views are gone, and their task has not ended.
+        #[inline(always)]
+        unsafe fn commit(_scratch: &mut Self::Scratch, _is_last: bool) {}
+    }
+}
+
 pub(crate) use sealed::Open;
 
-/// Calls a kernel on views of the arguments `A`.
+/// Arguments, as the engine takes them.
+pub struct List<'a, A>(pub &'a mut A);
+
+impl<A: Open> Arguments for List<'_, A> {
+    #[inline(always)]
+    fn visit<V>(&mut self, visit: &mut V) -> Result<(), Error>
+    where
+        V: FnMut(Option<Argument<'_>>) -> Result<(), Error>,
+    {
+        self.0.visit(visit)
+    }
+}
+
+/// Makes one call of a kernel, on views of the arguments `A`.
 ///
 /// # Safety
-/// During the call, the memory stays alive and nobody acts on a claim that conflicts with theirs.
+/// As for [`Open::open`], during the call.
 #[inline(always)]
-pub(crate) unsafe fn call<A: Args, R>(
-    raw: A::Raw,
-    kernel: impl for<'v> FnOnce(ViewsOf<'v, A>) -> R,
-) -> R {
-    let mut loans = Loans::default();
-    // SAFETY: the views cannot outlive the call, and the caller promises the rest.
-    kernel(unsafe { A::open(raw, &mut loans) })
+pub unsafe fn call<A: Args>(
+    located: &A::Located,
+    call: Call<'_>,
+    kernel: impl for<'v> FnOnce(ViewsOf<'v, A>) -> Result<(), KernelError>,
+) -> Result<(), KernelError> {
+    let mut scratch = A::scratch(located);
+    // SAFETY: the views cannot outlive the kernel, and the caller promises the rest.
+    unsafe {
+        kernel(A::open(located, &call, &mut scratch))?;
+        A::commit(&mut scratch, true);
+    }
+    Ok(())
 }
 
 /// Whether some argument commutes. The answer is mostly known at compile time.
 #[inline(always)]
-pub(crate) fn commutes(args: &mut impl Args) -> bool {
+pub fn commutes(args: &mut impl Args) -> bool {
     let mut found = false;
-    args.leaves(&mut |leaf| found |= matches!(leaf, Leaf::View(AccessMode::Commute, _)));
+    let _ = args.visit(&mut |argument| {
+        found |= argument.is_some_and(|argument| argument.mode == Mode::Commute);
+        Ok(())
+    });
     found
 }
 
+/// `$parts` gives the tensor, the mode, the pieces, and how a portion is cut from the whole.
 macro_rules! single_argument {
-    ($($argument:ty [$($dim:ident)?] [$($sync:ident)?] => $view:ty, $raw:ty,
-        |$this:ident| ($tensor:expr, $mode:expr), |$located:ident| $open:expr;)*) => {$(
-        impl<'v, T, $($dim)?> Views<'v> for $argument {
+    ($($argument:ty [$($param:ident)?] [$($sync:ident)?], $dim:ty, $cut:ty => $view:ty,
+       |$this:ident| $parts:expr, |$raw:ident| $open:expr;)*) => {$(
+        impl<'v, T, $($param)?> Views<'v> for $argument {
             type Out = $view;
         }
 
-        impl<T: Send $(+ $sync)?, $($dim: Dimension)?> Open for $argument {
-            type Raw = $raw;
+        impl<T: Send $(+ $sync)?, $($param: Dimension)?> Open for $argument {
+            type Located = (Located<T, $dim>, $cut);
+            type Scratch = ();
 
             #[inline(always)]
-            fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
+            fn visit<V>(&mut self, visit: &mut V) -> Result<(), Error>
+            where
+                V: FnMut(Option<Argument<'_>>) -> Result<(), Error>,
+            {
+                let $this = &*self;
+                let (tensor, mode, cut): (&Tensor<T, $dim>, _, $cut) = $parts;
+                let (view, pieces) = (tensor.view(), Divide::<$dim>::pieces(cut, tensor.shape()));
+                visit(Some(Argument { view, mode, pieces, reducing: None }))
+            }
+
+            #[inline(always)]
+            fn locate(&self, buffers: &mut Buffers) -> Self::Located {
                 let $this = self;
-                claims.add($tensor, $mode, buffers)
+                let (tensor, _, cut): (&Tensor<T, $dim>, Mode, $cut) = $parts;
+                (Located::new(tensor.view(), buffers), cut)
             }
 
             #[inline(always)]
-            #[allow(unused_variables, reason = "a read has no mode to look at")]
-            fn leaves(&mut self, visit: &mut impl FnMut(Leaf<'_>)) {
-                let $this = self;
-                visit(Leaf::View($mode, Pieces::One));
-            }
+            fn scratch(_: &Self::Located) {}
 
             #[inline(always)]
-            fn locate(&self, buffers: &Buffers) -> Self::Raw {
-                let $this = self;
-                RawView::new($tensor, buffers)
-            }
-
-            #[inline]
-            fn part(raw: &Self::Raw, _: &Portion) -> Self::Raw {
-                raw.clone()
-            }
-
-            #[inline(always)]
-            unsafe fn open<'v>($located: Self::Raw, _: &mut Loans) -> ViewsOf<'v, Self> {
+            unsafe fn open<'v>((whole, cut): &Self::Located, call: &Call<'_>, (): &mut ()) -> ViewsOf<'v, Self> {
+                let $raw = cut.part(whole.resolve(call.bindings), &call.portion);
                 // SAFETY: the view allows what the claim's mode does, and the caller promises that
                 // the claim holds.
                 unsafe { $open }
@@ -121,83 +192,75 @@ macro_rules! single_argument {
 }
 
 single_argument! {
-    Read<Tensor<T, D>> [D] [Sync] => ArrayView<'v, T, D>, RawView<T, D>,
-        |read| (&read.0, AccessMode::Read), |raw| raw.shared();
-    Write<Tensor<T, D>> [D] [Sync] => ArrayViewMut<'v, T, D>, RawView<T, D>,
-        |write| (&write.0, write.1), |raw| raw.exclusive();
-    Read<Value<T>> [] [Sync] => &'v T, RawView<T, Ix0>,
-        |read| (&read.0.0, AccessMode::Read), |raw| &*raw.first();
-    Write<Value<T>> [] [] => &'v mut T, RawView<T, Ix0>,
-        |write| (&write.0.0, write.1), |raw| &mut *raw.first();
+    Read<Tensor<T, D>> [D] [Sync], D, () => ArrayView<'v, T, D>,
+        |read| (&read.0, Mode::Read, ()), |raw| raw.shared();
+    Write<Tensor<T, D>> [D] [Sync], D, () => ArrayViewMut<'v, T, D>,
+        |write| (&write.0, write.1, ()), |raw| raw.exclusive();
+    Read<Value<T>> [] [Sync], Ix0, () => &'v T,
+        |read| (&read.0.0, Mode::Read, ()), |raw| &*raw.first();
+    Write<Value<T>> [] [], Ix0, () => &'v mut T,
+        |write| (&write.0.0, write.1, ()), |raw| &mut *raw.first();
+    Split<Read<Tensor<T, D>>> [D] [Sync], D, Cut => ArrayView<'v, T, D>,
+        |split| (&split.0.0, Mode::Read, split.1), |raw| raw.shared();
+    Split<Write<Tensor<T, D>>> [D] [Sync], D, Cut => ArrayViewMut<'v, T, D>,
+        |split| (&split.0.0, split.0.1, split.1), |raw| raw.exclusive();
+    Read<Tiles<T>> [] [Sync], Ix2, (usize, usize) => ArrayView<'v, T, Ix2>,
+        |read| (&read.0.matrix, Mode::Read, read.0.tile), |raw| raw.shared();
+    Write<Tiles<T>> [] [Sync], Ix2, (usize, usize) => ArrayViewMut<'v, T, Ix2>,
+        |write| (&write.0.matrix, write.1, write.0.tile), |raw| raw.exclusive();
 }
 
-/// `$how` tells how the tensor is cut, and the last expression makes that cut.
-macro_rules! divided_argument {
-    ($($argument:ty [$($param:ident)?], $dim:ty => $view:ident by $open:ident,
-        |$this:ident| ($tensor:expr, $mode:expr, $pieces:expr), $how:ty = $cut:expr, $part:path;)*) => {$(
-        impl<'v, T, $($param)?> Views<'v> for $argument {
-            type Out = $view<'v, T, $dim>;
-        }
+/// A way to divide a tensor. No two portions of a task that was accepted have an element in common.
+trait Divide<D>: Copy {
+    fn pieces(self, shape: &[usize]) -> Pieces;
 
-        impl<T: Send + Sync, $($param: Dimension)?> Open for $argument {
-            type Raw = (RawView<T, $dim>, $how);
-
-            #[inline]
-            fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
-                let $this = self;
-                claims.add($tensor, $mode, buffers)
-            }
-
-            #[inline(always)]
-            fn leaves(&mut self, visit: &mut impl FnMut(Leaf<'_>)) {
-                let $this = self;
-                visit(Leaf::View($mode, $pieces));
-            }
-
-            #[inline]
-            fn locate(&self, buffers: &Buffers) -> Self::Raw {
-                let $this = self;
-                (RawView::new($tensor, buffers), $cut)
-            }
-
-            #[inline]
-            fn part((whole, cut): &Self::Raw, portion: &Portion) -> Self::Raw {
-                ($part(whole.clone(), *cut, portion), *cut)
-            }
-
-            #[inline]
-            unsafe fn open<'v>((raw, _): Self::Raw, _: &mut Loans) -> ViewsOf<'v, Self> {
-                // SAFETY: as for the whole tensor.
-                unsafe { raw.$open() }
-            }
-        }
-    )*};
+    fn part<T>(self, whole: RawView<T, D>, portion: &Portion) -> RawView<T, D>;
 }
 
-divided_argument! {
-    Split<Read<Tensor<T, D>>> [D], D => ArrayView by shared,
-        |s| (&s.0.0, AccessMode::Read, s.1.pieces(s.0.0.shape())), Cut = s.1, stretch;
-    Split<Write<Tensor<T, D>>> [D], D => ArrayViewMut by exclusive,
-        |s| (&s.0.0, s.0.1, s.1.pieces(s.0.0.shape())), Cut = s.1, stretch;
-    Read<Tiles<T>> [], Ix2 => ArrayView by shared,
-        |r| (&r.0.matrix, AccessMode::Read, Pieces::Tiles(r.0.grid())), TileSize = r.0.tile, tile;
-    Write<Tiles<T>> [], Ix2 => ArrayViewMut by exclusive,
-        |w| (&w.0.matrix, w.1, Pieces::Tiles(w.0.grid())), TileSize = w.0.tile, tile;
+impl<D> Divide<D> for () {
+    #[inline(always)]
+    fn pieces(self, _: &[usize]) -> Pieces {
+        Pieces::One
+    }
+
+    #[inline(always)]
+    fn part<T>(self, whole: RawView<T, D>, _: &Portion) -> RawView<T, D> {
+        whole
+    }
 }
 
-type TileSize = (usize, usize);
+impl<D: Dimension> Divide<D> for Cut {
+    #[inline]
+    fn pieces(self, shape: &[usize]) -> Pieces {
+        Pieces::Split(self.units(shape[self.axis]))
+    }
 
-#[inline]
-fn stretch<T, D: Dimension>(whole: RawView<T, D>, cut: Cut, portion: &Portion) -> RawView<T, D> {
-    let range = cut.range(portion, whole.len_of(cut.axis));
-    whole.narrowed(cut.axis, range)
+    #[inline(always)]
+    fn part<T>(self, whole: RawView<T, D>, portion: &Portion) -> RawView<T, D> {
+        let len = whole.len_of(self.axis);
+        let units = match portion {
+            Portion::Whole => return whole,
+            Portion::Block(block) => block.range(self.units(len)),
+            Portion::Indices(indices) => indices.clone(),
+            Portion::Tile(_) => unreachable!("a loop over tiles has no split argument"),
+        };
+        whole.narrowed(self.axis, self.indices(units, len))
+    }
 }
 
-#[inline]
-fn tile<T>(whole: RawView<T, Ix2>, size: TileSize, portion: &Portion) -> RawView<T, Ix2> {
-    let &Portion::Tile(index) = portion else {
-        return whole;
-    };
-    let Tile { rows, cols, .. } = Tile::at(index, size, (whole.len_of(0), whole.len_of(1)));
-    whole.narrowed(0, rows).narrowed(1, cols)
+/// The size of a tile.
+impl Divide<Ix2> for (usize, usize) {
+    #[inline]
+    fn pieces(self, shape: &[usize]) -> Pieces {
+        Pieces::Tiles((shape[0].div_ceil(self.0), shape[1].div_ceil(self.1)))
+    }
+
+    #[inline]
+    fn part<T>(self, whole: RawView<T, Ix2>, portion: &Portion) -> RawView<T, Ix2> {
+        let &Portion::Tile(index) = portion else {
+            return whole;
+        };
+        let Tile { rows, cols, .. } = Tile::at(index, self, (whole.len_of(0), whole.len_of(1)));
+        whole.narrowed(0, rows).narrowed(1, cols)
+    }
 }

@@ -1,10 +1,9 @@
 //! What can be lent to a run.
 
-use ndarray::{ArrayBase, ArrayView, ArrayViewMut, Data, DataMut, Dimension, Ix1};
+use laneway_core::memory::{Memory, Owned};
+use ndarray::{Array, ArrayBase, ArrayView, ArrayViewMut, Data, DataMut, Dimension, Ix1};
 
-use super::Memory;
-
-/// Data that a stream or graph can borrow for `'env` as a [`Tensor`](super::Tensor), with no
+/// Data that a stream or graph can borrow for `'env` as a [`Tensor`](crate::Tensor), with no
 /// copy: a reference to an array, slice or `Vec`, or an `ndarray` view of any layout. What is
 /// borrowed mutably may be written.
 pub trait Lend<'env>: sealed::IntoMemory {
@@ -23,12 +22,14 @@ mod sealed {
 pub(crate) use sealed::IntoMemory;
 
 impl<T, D: Dimension> IntoMemory for ArrayView<'_, T, D> {
+    #[inline]
     fn into_memory(self) -> Memory {
         Memory::new(self.as_ptr(), self.shape(), self.strides(), false)
     }
 }
 
 impl<T, D: Dimension> IntoMemory for ArrayViewMut<'_, T, D> {
+    #[inline]
     fn into_memory(mut self) -> Memory {
         Memory::new(self.as_mut_ptr(), self.shape(), self.strides(), true)
     }
@@ -44,16 +45,21 @@ impl<'env, 'a: 'env, T: Send + Sync, D: Dimension> Lend<'env> for ArrayViewMut<'
     type Dim = D;
 }
 
-impl Memory {
-    /// A value, as an array with no axes. The caller keeps the borrow up.
-    pub(crate) fn of_value<T>(value: &mut T) -> Self {
-        Self::new(std::ptr::from_mut(value), &[], &[], true)
+/// An array whose elements, being on the heap, stay where they are.
+pub(crate) fn owned_array<'env, T: Send + 'env, D: Dimension + 'env>(
+    mut array: Array<T, D>,
+) -> Owned<'env> {
+    Owned {
+        memory: array.view_mut().into_memory(),
+        bytes: array.len() * size_of::<T>(),
+        storage: Box::new(array),
     }
 }
 
 macro_rules! lend_as_view {
     ($([$($generics:tt)*] $data:ty => $view:ident<$dim:ty>;)*) => {$(
         impl<'a, T: 'a, $($generics)*> IntoMemory for $data {
+            #[inline]
             fn into_memory(self) -> Memory {
                 $view::<T, $dim>::from(self).into_memory()
             }

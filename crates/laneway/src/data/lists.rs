@@ -1,10 +1,13 @@
-//! Tuples, options, arrays and vectors of arguments.
+//! Tuples, options, arrays and vectors of arguments. The promise that a caller makes for a list
+//! covers every member.
 
 use std::mem::MaybeUninit;
 
-use super::{Buffers, Claims, Leaf, Open, Portion, Views, ViewsOf};
-use crate::Error;
-use crate::reduce::Loans;
+use laneway_core::error::Error;
+use laneway_core::memory::Buffers;
+use laneway_core::submit::Argument;
+
+use super::args::{Call, Open, Views, ViewsOf};
 
 macro_rules! tuple_arguments {
     ($(($($A:ident $index:tt),*))*) => {$(
@@ -14,34 +17,39 @@ macro_rules! tuple_arguments {
 
         #[allow(unused_variables, clippy::unused_unit, reason = "the empty tuple")]
         impl<$($A: Open),*> Open for ($($A,)*) {
-            type Raw = ($($A::Raw,)*);
+            type Located = ($($A::Located,)*);
+            type Scratch = ($($A::Scratch,)*);
             const REDUCES: bool = false $(|| $A::REDUCES)*;
 
             #[inline(always)]
-            fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
-                $(self.$index.claim(claims, buffers)?;)*
+            fn visit<V>(&mut self, visit: &mut V) -> Result<(), Error>
+            where
+                V: FnMut(Option<Argument<'_>>) -> Result<(), Error>,
+            {
+                $(self.$index.visit(visit)?;)*
                 Ok(())
             }
 
             #[inline(always)]
-            fn locate(&self, buffers: &Buffers) -> Self::Raw {
+            fn locate(&self, buffers: &mut Buffers) -> Self::Located {
                 ($(self.$index.locate(buffers),)*)
             }
 
-            #[inline]
-            fn part(raw: &Self::Raw, portion: &Portion) -> Self::Raw {
-                ($($A::part(&raw.$index, portion),)*)
+            #[inline(always)]
+            fn scratch(located: &Self::Located) -> Self::Scratch {
+                ($($A::scratch(&located.$index),)*)
             }
 
             #[inline(always)]
-            fn leaves(&mut self, visit: &mut impl FnMut(Leaf<'_>)) {
-                $(self.$index.leaves(visit);)*
+            unsafe fn open<'v>(located: &Self::Located, call: &Call<'_>, scratch: &mut Self::Scratch) -> ViewsOf<'v, Self> {
+                // SAFETY: the caller's promise.
+                ($(unsafe { $A::open(&located.$index, call, &mut scratch.$index) },)*)
             }
 
             #[inline(always)]
-            unsafe fn open<'v>(raw: Self::Raw, loans: &mut Loans) -> ViewsOf<'v, Self> {
-                // SAFETY: the caller's promise covers every member.
-                ($(unsafe { $A::open(raw.$index, loans) },)*)
+            unsafe fn commit(scratch: &mut Self::Scratch, is_last: bool) {
+                // SAFETY: the caller's promise.
+                $(unsafe { $A::commit(&mut scratch.$index, is_last) };)*
             }
         }
     )*};
@@ -63,136 +71,88 @@ tuple_arguments! {
     (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7, I 8, J 9, K 10, L 11)
 }
 
-impl<'v, A: Views<'v>> Views<'v> for Option<A> {
-    type Out = Option<A::Out>;
-}
-
-impl<A: Open> Open for Option<A> {
-    type Raw = Option<A::Raw>;
-    const REDUCES: bool = A::REDUCES;
-
-    #[inline(always)]
-    fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
-        claim_each(self.as_slice(), claims, buffers)
-    }
-
-    #[inline(always)]
-    fn locate(&self, buffers: &Buffers) -> Self::Raw {
-        self.as_ref().map(|member| member.locate(buffers))
-    }
-
-    #[inline]
-    fn part(raw: &Self::Raw, portion: &Portion) -> Self::Raw {
-        raw.as_ref().map(|member| A::part(member, portion))
-    }
-
-    #[inline(always)]
-    fn leaves(&mut self, visit: &mut impl FnMut(Leaf<'_>)) {
-        leaves_of_each(self.as_mut_slice(), visit);
-    }
-
-    #[inline(always)]
-    unsafe fn open<'v>(raw: Self::Raw, loans: &mut Loans) -> ViewsOf<'v, Self> {
-        // SAFETY: the caller's promise covers every member.
-        let open = |member| unsafe { A::open(member, loans) };
-        raw.map(open)
-    }
-}
-
-impl<'v, A: Views<'v>, const N: usize> Views<'v> for [A; N] {
-    type Out = [A::Out; N];
-}
-
-impl<A: Open, const N: usize> Open for [A; N] {
-    type Raw = [A::Raw; N];
-    const REDUCES: bool = A::REDUCES;
-
-    #[inline(always)]
-    fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
-        claim_each(self.as_slice(), claims, buffers)
-    }
-
-    #[inline(always)]
-    fn locate(&self, buffers: &Buffers) -> Self::Raw {
-        // The compiler will not inline `map` here, which would cost as much again.
-        let mut raw = MaybeUninit::<Self::Raw>::uninit();
-        // SAFETY: each of the `N` elements is written.
-        unsafe {
-            for (index, member) in self.iter().enumerate() {
-                raw.as_mut_ptr()
-                    .cast::<A::Raw>()
-                    .add(index)
-                    .write(member.locate(buffers));
-            }
-            raw.assume_init()
+/// `$map` makes the collection of what a closure returns for each member's position.
+macro_rules! collection_arguments {
+    ($([$($generics:tt)*] $list:ty, $out:ty, $located:ty, $scratch:ty, $map:ident;)*) => {$(
+        impl<'v, A: Views<'v>, $($generics)*> Views<'v> for $list {
+            type Out = $out;
         }
-    }
 
-    #[inline]
-    fn part(raw: &Self::Raw, portion: &Portion) -> Self::Raw {
-        raw.each_ref().map(|member| A::part(member, portion))
-    }
+        impl<A: Open, $($generics)*> Open for $list {
+            type Located = $located;
+            type Scratch = $scratch;
+            const REDUCES: bool = A::REDUCES;
 
-    #[inline(always)]
-    fn leaves(&mut self, visit: &mut impl FnMut(Leaf<'_>)) {
-        leaves_of_each(self.as_mut_slice(), visit);
-    }
+            #[inline(always)]
+            fn visit<V>(&mut self, visit: &mut V) -> Result<(), Error>
+            where
+                V: FnMut(Option<Argument<'_>>) -> Result<(), Error>,
+            {
+                for member in self.as_mut_slice() {
+                    member.visit(visit)?;
+                }
+                Ok(())
+            }
 
-    #[inline(always)]
-    unsafe fn open<'v>(raw: Self::Raw, loans: &mut Loans) -> ViewsOf<'v, Self> {
-        // SAFETY: the caller's promise covers every member.
-        let open = |member| unsafe { A::open(member, loans) };
-        raw.map(open)
-    }
+            #[inline(always)]
+            fn locate(&self, buffers: &mut Buffers) -> Self::Located {
+                $map(self.as_slice().iter(), #[inline(always)] |member| member.locate(buffers))
+            }
+
+            #[inline(always)]
+            fn scratch(located: &Self::Located) -> Self::Scratch {
+                $map(located.as_slice().iter(), A::scratch)
+            }
+
+            #[inline(always)]
+            unsafe fn open<'v>(located: &Self::Located, call: &Call<'_>, scratch: &mut Self::Scratch) -> ViewsOf<'v, Self> {
+                let members = located.as_slice().iter().zip(scratch.as_mut_slice());
+                // SAFETY: the caller's promise.
+                $map(members, #[inline(always)] |(located, scratch)| unsafe { A::open(located, call, scratch) })
+            }
+
+            #[inline(always)]
+            unsafe fn commit(scratch: &mut Self::Scratch, is_last: bool) {
+                // SAFETY: the caller's promise.
+                scratch.as_mut_slice().iter_mut().for_each(|it| unsafe { A::commit(it, is_last) });
+            }
+        }
+    )*};
 }
 
-impl<'v, A: Views<'v>> Views<'v> for Vec<A> {
-    type Out = Vec<A::Out>;
+collection_arguments! {
+    [] Option<A>, Option<A::Out>, Option<A::Located>, Option<A::Scratch>, map_option;
+    [const N: usize] [A; N], [A::Out; N], [A::Located; N], [A::Scratch; N], map_array;
+    [] Vec<A>, Vec<A::Out>, Vec<A::Located>, Vec<A::Scratch>, map_vector;
 }
 
-impl<A: Open> Open for Vec<A> {
-    type Raw = Vec<A::Raw>;
-    const REDUCES: bool = A::REDUCES;
-
-    #[inline(always)]
-    fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
-        claim_each(self.as_slice(), claims, buffers)
-    }
-
-    #[inline(always)]
-    fn locate(&self, buffers: &Buffers) -> Self::Raw {
-        self.iter().map(|member| member.locate(buffers)).collect()
-    }
-
-    #[inline]
-    fn part(raw: &Self::Raw, portion: &Portion) -> Self::Raw {
-        raw.iter().map(|member| A::part(member, portion)).collect()
-    }
-
-    #[inline(always)]
-    fn leaves(&mut self, visit: &mut impl FnMut(Leaf<'_>)) {
-        leaves_of_each(self.as_mut_slice(), visit);
-    }
-
-    #[inline(always)]
-    unsafe fn open<'v>(raw: Self::Raw, loans: &mut Loans) -> ViewsOf<'v, Self> {
-        // SAFETY: the caller's promise covers every member.
-        let open = |member| unsafe { A::open(member, loans) };
-        raw.into_iter().map(open).collect()
+#[inline(always)]
+#[allow(clippy::manual_map, reason = "`Option::map` is not always inlined")]
+fn map_option<T, U>(mut members: impl Iterator<Item = T>, map: impl FnOnce(T) -> U) -> Option<U> {
+    match members.next() {
+        Some(member) => Some(map(member)),
+        None => None,
     }
 }
 
 #[inline(always)]
-fn claim_each(list: &[impl Open], claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
-    for member in list {
-        member.claim(claims, buffers)?;
-    }
-    Ok(())
+fn map_vector<T, U>(members: impl Iterator<Item = T>, map: impl FnMut(T) -> U) -> Vec<U> {
+    members.map(map).collect()
 }
 
+/// The compiler will not inline the standard ways to do this, which would cost as much again.
 #[inline(always)]
-fn leaves_of_each(list: &mut [impl Open], visit: &mut impl FnMut(Leaf<'_>)) {
-    for member in list {
-        member.leaves(visit);
+fn map_array<T, U, const N: usize>(
+    mut members: impl Iterator<Item = T>,
+    mut map: impl FnMut(T) -> U,
+) -> [U; N] {
+    let mut array = MaybeUninit::<[U; N]>::uninit();
+    // SAFETY: each of the `N` elements is written.
+    unsafe {
+        for index in 0..N {
+            let member = members.next().expect("the arrays have one length");
+            array.as_mut_ptr().cast::<U>().add(index).write(map(member));
+        }
+        array.assume_init()
     }
 }

@@ -1,10 +1,10 @@
 //! The argument of [`Tensor::slice`].
 
-use std::ops::{Bound, RangeBounds};
+use std::ops::RangeBounds;
 
 use ndarray::{Dimension, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6};
 
-use super::{Span, Tensor};
+use super::tensor::Tensor;
 
 /// One range of indices for each axis of a `D`: a range for a vector, and otherwise a tuple of
 /// ranges.
@@ -48,22 +48,17 @@ tuple_ranges! {
     Ix6: A 0, B 1, C 2, D 3, E 4, F 5;
 }
 
-#[inline]
-#[track_caller]
-pub(super) fn span_within(range: impl RangeBounds<usize>, axis: usize, len: usize) -> Span {
-    let start = match range.start_bound() {
-        Bound::Included(&start) => start,
-        Bound::Excluded(&before) => before.saturating_add(1),
-        Bound::Unbounded => 0,
-    };
-    let end = match range.end_bound() {
-        Bound::Included(&last) => last.saturating_add(1),
-        Bound::Excluded(&end) => end,
-        Bound::Unbounded => len,
-    };
-    assert!(
-        start <= end && end <= len,
-        "range {start}..{end} is out of bounds for axis {axis} of length {len}"
-    );
-    Span::new(start, end)
+impl<T, D: Dimension> Tensor<T, D> {
+    /// The box with one range per axis: `v.slice(2..4)`, `m.slice((0..8, ..))`.
+    ///
+    /// # Panics
+    /// If a range is out of bounds.
+    #[inline]
+    #[track_caller]
+    #[must_use]
+    pub fn slice(&self, ranges: impl Ranges<D>) -> Self {
+        let mut part = self.clone();
+        ranges.narrow(&mut part);
+        part
+    }
 }

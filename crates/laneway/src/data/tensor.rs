@@ -2,16 +2,15 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Range, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
 
-use laneway_trace::AccessMode;
+use laneway_core::error::ErrorKind;
+use laneway_core::memory::{Memory, Place, View};
+use laneway_core::region::Mode;
 use ndarray::{Axis, Dimension, IntoDimension, Ix1, Ix2, Ix3, Ix4, IxDyn, RemoveAxis};
 
-use super::buffers::Key;
-use super::ranges::{Ranges, span_within};
-use super::{Buffers, Memory, Read, Region, Span, Tiles, Write};
-use crate::reduce::{Reduce, Reducer};
-use crate::{Error, ErrorKind};
+use super::access::{Read, Write};
+use crate::outcome::Error;
 
 /// A handle to the elements of a lent array or a temporary, or to some of them.
 ///
@@ -33,11 +32,10 @@ use crate::{Error, ErrorKind};
 /// # Ok::<(), laneway::Error>(())
 /// ```
 pub struct Tensor<T, D> {
-    pub(crate) key: Key,
+    pub(crate) place: Place,
     pub(crate) shape: D,
     /// Signed, in elements, and stored as `ndarray` stores them.
-    pub(crate) strides: D,
-    pub(crate) place: Place<D>,
+    strides: D,
     /// Invariant, since the handle can be written through.
     element: PhantomData<fn(T) -> T>,
 }
@@ -52,25 +50,6 @@ pub type Tensor3<T> = Tensor<T, Ix3>;
 pub type Tensor4<T> = Tensor<T, Ix4>;
 /// A handle whose number of axes is known only at run time.
 pub type TensorD<T> = Tensor<T, IxDyn>;
-
-/// Where in its buffer a handle lies.
-#[derive(Clone, Copy)]
-pub(crate) enum Place<D> {
-    /// The handle has the buffer's axes, and starts at these indices.
-    Aligned(D),
-    /// It starts this many elements after the buffer's first. It is still a box of the buffer if
-    /// axes were only reordered or fixed.
-    Rearranged { offset: isize, boxed: bool },
-}
-
-/// Equal only for handles with the same elements in the same order.
-#[derive(PartialEq)]
-pub struct Layout {
-    buffer: u64,
-    offset: isize,
-    shape: IxDyn,
-    strides: IxDyn,
-}
 
 impl<T, D: Dimension> Tensor<T, D> {
     /// The length of each axis.
@@ -89,18 +68,28 @@ impl<T, D: Dimension> Tensor<T, D> {
         Read(self.clone())
     }
 
-    /// An argument that the kernel overwrites, as an [`ArrayViewMut`](ndarray::ArrayViewMut). It
-    /// is ordered like [`update`](Self::update), and says that the old contents do not matter.
+    /// An argument that the kernel writes, as an [`ArrayViewMut`](ndarray::ArrayViewMut). It is
+    /// ordered like [`update`](Self::update), and elements that the kernel leaves alone stay as they
+    /// were.
     #[inline]
     pub fn write(&self) -> Write<Self> {
-        Write(self.clone(), AccessMode::Write)
+        Write(self.clone(), Mode::Write)
     }
 
     /// An argument that the kernel reads and writes, as an
     /// [`ArrayViewMut`](ndarray::ArrayViewMut).
     #[inline]
     pub fn update(&self) -> Write<Self> {
-        Write(self.clone(), AccessMode::Update)
+        Write(self.clone(), Mode::Update)
+    }
+
+    /// A [`write`](Self::write) of every element, whose old contents do not matter. A device need not
+    /// be sent them, and the task runs even if an earlier one failed to write them.
+    ///
+    /// For a part of a [reshaped](Self::reshape) tensor, it is a plain write.
+    #[inline]
+    pub fn discard(&self) -> Write<Self> {
+        Write(self.clone(), Mode::Discard)
     }
 
     /// An update that gives up its place in the order. Consecutive tasks that commute on an element
@@ -111,32 +100,7 @@ impl<T, D: Dimension> Tensor<T, D> {
     /// for an update.
     #[inline]
     pub fn commute(&self) -> Write<Self> {
-        Write(self.clone(), AccessMode::Commute)
-    }
-
-    /// An argument that the kernel adds to. It gets an [`ArrayViewMut`](ndarray::ArrayViewMut) of
-    /// its worker's copy, which starts as the `reducer`'s identity and may hold other tasks' parts.
-    /// So tasks that [reduce](crate::reduce) run at once, and floats may round differently from run
-    /// to run.
-    ///
-    /// A task named `KERNEL (merge)` adds the copies to the tensor before its next other use, or
-    /// else at the end. If one of the tasks fails, none of their parts is added.
-    #[inline]
-    pub fn reduce<R: Reducer<T>>(&self, reducer: R) -> Reduce<Self, R> {
-        Reduce::new(self.clone(), reducer)
-    }
-
-    /// The box with one range per axis: `v.slice(2..4)`, `m.slice((0..8, ..))`.
-    ///
-    /// # Panics
-    /// If a range is out of bounds.
-    #[inline]
-    #[track_caller]
-    #[must_use]
-    pub fn slice(&self, ranges: impl Ranges<D>) -> Self {
-        let mut part = self.clone();
-        ranges.narrow(&mut part);
-        part
+        Write(self.clone(), Mode::Commute)
     }
 
     /// The elements whose index along `axis` is in `range`.
@@ -182,27 +146,42 @@ impl<T, D: Dimension> Tensor<T, D> {
     ///
     /// # Panics
     /// If the axis or the index is out of bounds.
+    #[inline]
     #[track_caller]
     pub fn index_axis(&self, axis: usize, index: usize) -> Tensor<T, D::Smaller>
     where
         D: RemoveAxis,
     {
-        let plane = self.slice_axis(axis, index..=index);
-        let (shape, strides) = (&plane.shape, &plane.strides);
-        plane.rearranged(
+        let Self {
+            mut place,
+            shape,
+            strides,
+            element,
+        } = self.slice_axis(axis, index..=index);
+        place.renumber_axes(|old| (old != axis).then(|| old - usize::from(old > axis)));
+        let (shape, strides) = (
             shape.remove_axis(Axis(axis)),
             strides.remove_axis(Axis(axis)),
-            true,
-        )
+        );
+        Tensor {
+            place,
+            shape,
+            strides,
+            element,
+        }
     }
 
     /// The same elements with the axes in reverse order.
+    #[inline]
     #[must_use]
     pub fn t(&self) -> Self {
-        let (mut shape, mut strides) = (self.shape.clone(), self.strides.clone());
-        shape.slice_mut().reverse();
-        strides.slice_mut().reverse();
-        self.rearranged(shape, strides, true)
+        let mut turned = self.clone();
+        turned.shape.slice_mut().reverse();
+        turned.strides.slice_mut().reverse();
+        turned
+            .place
+            .renumber_axes(|old| Some(self.shape.ndim() - 1 - old));
+        turned
     }
 
     /// The same elements, with the axes in the order of `axes`.
@@ -218,11 +197,14 @@ impl<T, D: Dimension> Tensor<T, D> {
             axes.len() == rank && (0..rank).all(|axis| axes.contains(&axis)),
             "{axes:?} is not an order of {rank} axes"
         );
-        let (mut shape, mut strides) = (self.shape.clone(), self.strides.clone());
+        let mut permuted = self.clone();
         for (new, &old) in axes.iter().enumerate() {
-            (shape[new], strides[new]) = (self.shape[old], self.strides[old]);
+            (permuted.shape[new], permuted.strides[new]) = (self.shape[old], self.strides[old]);
         }
-        self.rearranged(shape, strides, true)
+        permuted
+            .place
+            .renumber_axes(|old| axes.iter().position(|&axis| axis == old));
+        permuted
     }
 
     /// The same elements in another shape, in row-major order.
@@ -237,10 +219,17 @@ impl<T, D: Dimension> Tensor<T, D> {
         let in_order = |axis| self.shape[axis] == 1 || self.strides[axis] == dense[axis];
         let problem = if checked_size(&shape) != Some(self.shape.size()) {
             "the sizes differ"
-        } else if !self.is_empty() && !(0..dense.ndim()).all(in_order) {
+        } else if !self.view().is_empty() && !(0..dense.ndim()).all(in_order) {
             "its elements are not contiguous and in row-major order"
         } else {
-            return Ok(self.rearranged(shape.clone(), row_major(&shape), false));
+            let (mut place, strides) = (self.place, row_major(&shape));
+            place.reshape(self.shape());
+            return Ok(Tensor {
+                place,
+                shape,
+                strides,
+                element: PhantomData,
+            });
         };
         let (from, to) = (self.shape(), shape.slice());
         let message = format!("cannot reshape a tensor of shape {from:?} to {to:?}: {problem}");
@@ -264,169 +253,70 @@ impl<T, D: Dimension> Tensor<T, D> {
         })
     }
 
-    /// The same place, as that of `U`s.
+    /// All of a new buffer.
     ///
     /// # Safety
-    /// Views are made from the result only if that is what lies there.
-    pub(crate) unsafe fn cast<U>(&self) -> Tensor<U, D> {
-        let Self {
-            key,
-            shape,
-            strides,
-            place,
-            ..
-        } = self.clone();
-        Tensor {
-            key,
-            shape,
-            strides,
-            place,
-            element: PhantomData,
-        }
-    }
-
-    /// Which elements it has and in what order, unless it has none.
-    pub(crate) fn layout(&self, buffers: &Buffers) -> Option<Layout> {
-        let (offset, strides) = self.layout_in(&buffers.at(self.key.index).memory);
-        (!self.is_empty()).then(|| Layout {
-            buffer: self.key.id(),
-            offset,
-            shape: self.shape.clone().into_dyn(),
-            strides: strides.into_dyn(),
-        })
-    }
-
-    /// The handle's elements, each of `size` bytes, as a buffer of their own.
-    pub(crate) fn memory_in(&self, memory: &Memory, size: usize) -> Memory {
-        let (offset, strides) = self.layout_in(memory);
-        let first = memory.first.wrapping_offset(offset * size as isize);
-        Memory::new(
-            first,
-            self.shape(),
-            bytemuck::cast_slice(strides.slice()),
-            memory.writable,
-        )
-    }
-
-    /// The offset of the first element, and the strides.
-    #[inline(always)]
-    pub(super) fn layout_in(&self, memory: &Memory) -> (isize, D) {
-        let mut strides = self.strides.clone();
-        let offset = match &self.place {
-            _ if self.is_empty() => 0,
-            Place::Aligned(corner) => {
-                // A graph may have been bound to memory of another layout.
-                for (stride, &actual) in strides.slice_mut().iter_mut().zip(&memory.strides) {
-                    *stride = actual as usize;
-                }
-                offset_of(corner.slice().iter().copied(), &strides)
-            }
-            &Place::Rearranged { offset, .. } => offset,
-        };
-        (offset, strides)
-    }
-
-    pub(super) fn whole(key: Key, memory: &Memory) -> Self {
-        let origin = D::zeros(memory.shape.len());
-        let (mut shape, mut strides) = (origin.clone(), origin.clone());
-        for axis in 0..origin.ndim() {
-            (shape[axis], strides[axis]) = (memory.shape[axis], memory.strides[axis] as usize);
+    /// `place` is of `memory`, which has the axes of a `D`, and holds `T`s whenever a task gets it.
+    #[inline]
+    pub(crate) unsafe fn whole(place: Place, memory: &Memory) -> Self {
+        let (mut shape, mut strides) = (D::zeros(memory.shape.len()), D::zeros(memory.shape.len()));
+        for axis in 0..shape.ndim() {
+            (shape[axis], strides[axis]) =
+                (memory.shape[axis], memory.binding.strides[axis] as usize);
         }
         Self {
-            key,
+            place,
             shape,
             strides,
-            place: Place::Aligned(origin),
             element: PhantomData,
         }
     }
 
-    #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.shape.size() == 0
+    /// The handle with its types erased.
+    #[inline(always)]
+    pub(crate) fn view(&self) -> View<'_> {
+        View {
+            place: &self.place,
+            shape: self.shape.slice(),
+            strides: bytemuck::must_cast_slice(self.strides.slice()),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(super) fn narrow(&mut self, axis: usize, range: impl RangeBounds<usize>) {
-        let Span { start, end } = span_within(range, axis, self.shape[axis]);
-        self.shape[axis] = end - start;
-        match &mut self.place {
-            Place::Aligned(corner) => corner[axis] += start,
-            Place::Rearranged { offset, .. } => {
-                *offset = offset.wrapping_add(start.wrapping_mul(self.strides[axis]) as isize);
-            }
-        }
-    }
-
-    /// Finds a region of the buffer that holds all of the handle's elements, of which there are
-    /// some. Returns the buffer's number of axes, and may leave further ones as they are.
-    #[inline(always)]
-    pub(super) fn write_region(&self, memory: &Memory, region: &mut Region) -> usize {
-        match &self.place {
-            Place::Aligned(corner) => {
-                for (axis, span) in region.0.iter_mut().enumerate().take(corner.ndim()) {
-                    *span = Span::new(corner[axis], corner[axis] + self.shape[axis]);
-                }
-                corner.ndim()
-            }
-            &Place::Rearranged { offset, boxed } => {
-                let last = offset_of(self.shape().iter().map(|len| len - 1), &self.strides);
-                *region = memory.region_between(offset, offset + last, boxed);
-                memory.shape.len()
-            }
-        }
-    }
-
-    fn rearranged<E>(&self, shape: E, strides: E, keeps_box: bool) -> Tensor<T, E> {
-        let (offset, boxed) = match &self.place {
-            Place::Aligned(at) => (offset_of(at.slice().iter().copied(), &self.strides), true),
-            &Place::Rearranged { offset, boxed } => (offset, boxed),
+        let len = self.shape[axis];
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(&before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
         };
-        Tensor {
-            key: self.key,
-            shape,
-            strides,
-            place: Place::Rearranged {
-                offset,
-                boxed: boxed && keeps_box,
-            },
-            element: PhantomData,
+        let end = match range.end_bound() {
+            Bound::Included(&last) => last.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => len,
+        };
+        if start > end || end > len {
+            out_of_bounds(start..end, axis, len);
         }
+        self.shape[axis] = end - start;
+        self.place.advance(axis, start, self.strides[axis] as isize);
     }
 
     fn retyped<E: Dimension>(&self) -> Option<Tensor<T, E>> {
         Some(Tensor {
-            key: self.key,
+            place: self.place,
             shape: E::from_dimension(&self.shape)?,
             strides: E::from_dimension(&self.strides)?,
-            place: match &self.place {
-                Place::Aligned(corner) => Place::Aligned(E::from_dimension(corner)?),
-                &Place::Rearranged { offset, boxed } => Place::Rearranged { offset, boxed },
-            },
             element: PhantomData,
         })
     }
 }
 
-impl<T> Tensor<T, Ix2> {
-    /// Cuts the matrix into tiles of `(rows, columns)` elements.
-    ///
-    /// # Panics
-    /// If either is zero.
-    #[track_caller]
-    pub fn tiles(&self, tile: (usize, usize)) -> Tiles<T> {
-        Tiles::new(*self, tile)
-    }
-}
-
-/// Wraps only for an empty handle, whose offset is never used.
-#[inline]
-fn offset_of(index: impl Iterator<Item = usize>, strides: &impl Dimension) -> isize {
-    let steps = index.zip(strides.slice());
-    steps.fold(0usize, |sum, (i, &stride)| {
-        sum.wrapping_add(i.wrapping_mul(stride))
-    }) as isize
+#[cold]
+#[track_caller]
+fn out_of_bounds(range: Range<usize>, axis: usize, len: usize) -> ! {
+    panic!("range {range:?} is out of bounds for axis {axis} of length {len}")
 }
 
 /// The number of elements, if `ndarray` can index that shape. It ignores axes of length zero.
@@ -445,12 +335,11 @@ pub(crate) fn row_major<D: Dimension>(shape: &D) -> D {
 }
 
 impl<T, D: Clone> Clone for Tensor<T, D> {
-    #[inline]
+    #[inline(always)]
     fn clone(&self) -> Self {
         Self {
             shape: self.shape.clone(),
             strides: self.strides.clone(),
-            place: self.place.clone(),
             ..*self
         }
     }

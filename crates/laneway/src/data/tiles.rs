@@ -3,10 +3,11 @@
 use std::fmt;
 use std::ops::Range;
 
-use laneway_trace::AccessMode;
+use laneway_core::region::Mode;
 use ndarray::Ix2;
 
-use super::{Read, Tensor, Write};
+use super::access::{Read, Write};
+use super::tensor::Tensor;
 
 /// A matrix cut into tiles, from [`Tensor::tiles`]. Those at the far edges may be smaller.
 ///
@@ -44,16 +45,25 @@ impl Tile {
     }
 }
 
-impl<T> Tiles<T> {
+impl<T> Tensor<T, Ix2> {
+    /// Cuts the matrix into tiles of `(rows, columns)` elements.
+    ///
+    /// # Panics
+    /// If either is zero.
     #[track_caller]
-    pub(super) fn new(matrix: Tensor<T, Ix2>, tile: (usize, usize)) -> Self {
+    pub fn tiles(&self, tile: (usize, usize)) -> Tiles<T> {
         assert!(
             tile.0 > 0 && tile.1 > 0,
             "tiles of {tile:?} elements are empty"
         );
-        Self { matrix, tile }
+        Tiles {
+            matrix: *self,
+            tile,
+        }
     }
+}
 
+impl<T> Tiles<T> {
     /// The number of tiles from top to bottom.
     pub fn nrows(&self) -> usize {
         self.matrix.dim().0.div_ceil(self.tile.0)
@@ -104,14 +114,14 @@ impl<T> Tiles<T> {
         Read(*self)
     }
 
-    /// The same, for a kernel that overwrites its tile.
+    /// An argument of a loop over as many tiles, whose kernel writes one in each call.
     pub fn write(&self) -> Write<Self> {
-        Write(*self, AccessMode::Write)
+        Write(*self, Mode::Write)
     }
 
-    /// The same, for a kernel that reads and writes its tile.
+    /// An argument of a loop over as many tiles, whose kernel reads and writes one in each call.
     pub fn update(&self) -> Write<Self> {
-        Write(*self, AccessMode::Update)
+        Write(*self, Mode::Update)
     }
 
     #[inline]

@@ -1,38 +1,78 @@
-//! The argument through which a kernel gets its thread's copy.
+//! The argument through which a kernel gets a partial result to add to.
 
 use std::any::Any;
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
-use laneway_trace::AccessMode;
+use laneway_core::error::Error;
+use laneway_core::memory::{Buffers, Pieces, View};
+use laneway_core::region::Mode;
+use laneway_core::submit::{Argument, NewGroup, Reducing};
+use laneway_core::task::Body;
 use ndarray::{ArrayViewMut, Dimension, Ix0};
+use smallvec::SmallVec;
 
-use super::copies::Copies;
-use super::groups::Group;
-use super::merge::Merge;
-use super::{Loans, Reducer};
-use crate::data::{Buffers, Claims, Layout, Leaf, Open, Portion};
-use crate::work::{Body, Located};
-use crate::{Error, Tensor, Value, Views, ViewsOf};
+use super::partials::{Merge, Method, Part, Partials, Subtree};
+use super::reducers::Reducer;
+use crate::data::{Call, Located, Open, Tensor, Value, Views, ViewsOf};
 
-/// An argument of which the kernel gets its worker's copy, to add to. `H` is a [`Tensor`] or a
-/// [`Value`], and `R` a [`Reducer`]. It comes from [`Tensor::reduce`].
+/// An argument of which each call of the kernel gets a partial result, to add or assign to. `H` is a
+/// [`Tensor`] or a [`Value`], and `R` a [`Reducer`]. It comes from [`Tensor::reduce`].
 #[derive(Clone, Copy)]
 #[must_use = "an argument does nothing until a task takes it"]
 pub struct Reduce<H, R> {
     handle: H,
     reducer: R,
-    copies: CopiesAt,
+    is_shared: bool,
+    membership: Membership,
+}
+
+impl<T, D: Dimension> Tensor<T, D> {
+    /// An argument that the kernel adds to. Each call gets an [`ArrayViewMut`] of its own, which
+    /// starts as the `reducer`'s identity, so tasks that [reduce](crate::reduce) run at once. The
+    /// parts are merged in a fixed order: floats round the same way in every run, with any number of
+    /// workers.
+    ///
+    /// A task named `KERNEL (merge)` adds them to the tensor before its next other use, or else at the
+    /// end. If one of the tasks fails, none of their parts is added.
+    #[inline]
+    pub fn reduce<R: Reducer<T>>(&self, reducer: R) -> Reduce<Self, R> {
+        Reduce::new(self.clone(), reducer)
+    }
+}
+
+impl<T> Value<T> {
+    /// An argument that the kernel gets as a `&mut` of the `reducer`'s identity, to be
+    /// [merged](Tensor::reduce) later.
+    #[inline]
+    pub fn reduce<R: Reducer<T>>(&self, reducer: R) -> Reduce<Self, R> {
+        Reduce::new(*self, reducer)
+    }
 }
 
 impl<H, R> Reduce<H, R> {
     #[inline]
-    pub(crate) fn new(handle: H, reducer: R) -> Self {
+    fn new(handle: H, reducer: R) -> Self {
+        let membership = Membership {
+            partials: std::ptr::null(),
+            first_leaf: 0,
+        };
         Self {
             handle,
             reducer,
-            copies: CopiesAt(std::ptr::null()),
+            is_shared: false,
+            membership,
         }
+    }
+
+    /// Lets calls go on in each other's partial results, so that there is about one for each worker.
+    /// That suits a large array of which each call touches little.
+    ///
+    /// The kernel must then only add to what it gets, and floats may round differently from run to run.
+    pub fn shared(mut self) -> Self {
+        self.is_shared = true;
+        self
     }
 }
 
@@ -42,137 +82,193 @@ impl<H: fmt::Debug, R> fmt::Debug for Reduce<H, R> {
     }
 }
 
-/// A group's [`Copies`]. It is null until the argument joins one, which an empty one never does.
+/// An argument's place in its group.
 #[derive(Clone, Copy)]
-pub struct CopiesAt(*const ());
+pub struct Membership {
+    /// Null until the argument joins a group, which an empty one never does.
+    partials: *const (),
+    first_leaf: u64,
+}
 
-// SAFETY: `Copies` are `Sync`.
-unsafe impl Send for CopiesAt {}
-// SAFETY: as above.
-unsafe impl Sync for CopiesAt {}
+// SAFETY: partial results are `Sync`.
+unsafe impl Send for Membership {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Membership {}
 
-/// A [`Reduce`], with its types erased.
-pub trait Reducing {
-    /// Its elements in their order, unless it has none.
-    fn layout(&self, buffers: &Buffers) -> Option<Layout>;
+/// An argument, while it joins a group.
+struct Member<'a, T, D, R> {
+    reducer: &'a R,
+    is_shared: bool,
+    membership: &'a mut Membership,
+    types: PhantomData<(T, D)>,
+}
 
-    /// Whether `reducer` is of the same type as its own, and equal.
-    fn agrees_with(&self, reducer: &dyn Any) -> bool;
+impl<T: Send + Sync, D: Dimension, R: Reducer<T>> Reducing for Member<'_, T, D, R> {
+    fn agrees_with(&self, method: &dyn Any) -> bool {
+        let method = method.downcast_ref::<Method<R>>();
+        method.is_some_and(|it| it.is_shared == self.is_shared && it.reducer == *self.reducer)
+    }
+
+    fn new_group(&self, view: View<'_>, buffers: &mut Buffers) -> NewGroup {
+        let method = Arc::new(Method {
+            reducer: self.reducer.clone(),
+            is_shared: self.is_shared,
+        });
+        let partials = Arc::new(Partials::<T, R>::new(
+            method.clone(),
+            view.shape.iter().product(),
+        ));
+        let address = Arc::as_ptr(&partials).cast();
+        let merge: Box<dyn Body + '_> = Box::new(Merge {
+            target: Located::<T, D>::new(view, buffers),
+            partials,
+        });
+        NewGroup {
+            reducer: method,
+            partials: address,
+            // SAFETY: only the lifetime changes. The merge borrows nothing, and the elements of a buffer
+            // outlive its store.
+            merge: unsafe { std::mem::transmute::<Box<dyn Body + '_>, Box<dyn Body>>(merge) },
+        }
+    }
+
+    unsafe fn join(&mut self, partials: *const (), first_leaf: u64) {
+        *self.membership = Membership {
+            partials,
+            first_leaf,
+        };
+    }
+}
+
+/// One thread's partial results in one task.
+pub struct Scratch<T, R> {
+    partials: *const Partials<T, R>,
+    /// The part that a call has been given.
+    current: Option<(Subtree, Part<T>)>,
+    /// Subtrees of consecutive leaves, left to right. Merging them here takes no lock.
+    finished: SmallVec<[(Subtree, Part<T>); 8]>,
+}
+
+impl<T, R: Reducer<T>> Scratch<T, R> {
+    /// # Safety
+    /// As for [`Open::open`].
+    #[inline(always)]
+    unsafe fn open<'v>(&mut self, leaf: u64) -> &'v mut [T] {
+        // SAFETY: a group on the same buffer with an agreeing reducer has partial results of this type,
+        // and they outlive its members.
+        let Some(partials) = (unsafe { self.partials.as_ref() }) else {
+            return &mut [];
+        };
+        let new = || {
+            (
+                Subtree {
+                    first: leaf,
+                    height: 0,
+                },
+                partials.new_part(),
+            )
+        };
+        // SAFETY: the caller keeps the scratch in place for `'v`.
+        unsafe { &mut *std::ptr::from_mut(self.current.get_or_insert_with(new).1.as_mut_slice()) }
+    }
 
     /// # Safety
-    /// The group is dropped while the type of the elements is alive.
-    unsafe fn found_group(&self, layout: Layout, name: String) -> Group;
+    /// As for [`Open::commit`].
+    #[inline(always)]
+    unsafe fn commit(&mut self, is_last: bool) {
+        // SAFETY: as in `open`.
+        let Some(partials) = (unsafe { self.partials.as_ref() }) else {
+            return;
+        };
+        if partials.method.is_shared {
+            let done = self.current.take_if(|_| is_last);
+            return done
+                .into_iter()
+                .for_each(|(_, part)| partials.release(part));
+        }
+        if let Some((mut subtree, mut part)) = self.current.take() {
+            let end = |(last, _): &(Subtree, _)| last.first + (1 << last.height);
+            if self
+                .finished
+                .last()
+                .is_some_and(|last| end(last) != subtree.first)
+            {
+                self.flush(partials);
+            }
+            while self
+                .finished
+                .last()
+                .is_some_and(|(last, _)| *last == subtree.sibling())
+            {
+                let (_, mut left) = self.finished.pop().expect("it was just seen");
+                partials.merge(&mut left, part);
+                (subtree, part) = (subtree.parent(), left);
+            }
+            self.finished.push((subtree, part));
+        }
+        if is_last {
+            self.flush(partials);
+        }
+    }
 
-    /// # Safety
-    /// The group has its layout, agrees with it, and is on the same buffer.
-    unsafe fn join(&mut self, group: &Group);
+    #[inline(never)]
+    fn flush(&mut self, partials: &Partials<T, R>) {
+        self.finished
+            .drain(..)
+            .for_each(|(subtree, part)| partials.insert(subtree, part));
+    }
 }
 
 macro_rules! reduced_argument {
-    ($($handle:ty [$($param:ident)?], $dim:ty => $view:ty, $finish:expr;)*) => {$(
-        impl<T, $($param: Dimension,)? R> Reducing for Reduce<$handle, R>
-        where
-            T: Send + Sync,
-            R: Reducer<T>,
-        {
-            fn layout(&self, buffers: &Buffers) -> Option<Layout> {
-                self.handle.as_ref().layout(buffers)
-            }
-
-            fn agrees_with(&self, reducer: &dyn Any) -> bool {
-                reducer.downcast_ref() == Some(&self.reducer)
-            }
-
-            unsafe fn found_group(&self, layout: Layout, name: String) -> Group {
-                // SAFETY: the caller's promise.
-                unsafe { found_group(self.handle.as_ref(), &self.reducer, layout, name) }
-            }
-
-            unsafe fn join(&mut self, group: &Group) {
-                self.copies = group.copies;
-            }
-        }
-
+    ($($handle:ty [$($param:ident)?], $dim:ty => $view:ty, |$elements:ident, $shape:pat_param| $open:expr;)*) => {$(
         impl<'v, T, $($param,)? R> Views<'v> for Reduce<$handle, R> {
             type Out = $view;
         }
 
         impl<T: Send + Sync, $($param: Dimension,)? R: Reducer<T>> Open for Reduce<$handle, R> {
-            type Raw = (CopiesAt, $dim);
+            type Located = (Membership, $dim);
+            type Scratch = Scratch<T, R>;
             const REDUCES: bool = true;
 
+            #[inline(always)]
+            fn visit<V>(&mut self, visit: &mut V) -> Result<(), Error>
+            where
+                V: FnMut(Option<Argument<'_>>) -> Result<(), Error>,
+            {
+                let Self { handle, reducer, is_shared, membership } = self;
+                let member = &mut Member::<T, $dim, R> { reducer, is_shared: *is_shared, membership, types: PhantomData };
+                let view = AsRef::<Tensor<T, $dim>>::as_ref(handle).view();
+                visit(Some(Argument { view, mode: Mode::Reduce, pieces: Pieces::One, reducing: Some(member) }))
+            }
+
             #[inline]
-            fn claim(&self, claims: &mut Claims, buffers: &Buffers) -> Result<(), Error> {
-                claims.add(self.handle.as_ref(), AccessMode::Reduce, buffers)
+            fn locate(&self, _: &mut Buffers) -> Self::Located {
+                (self.membership, AsRef::<Tensor<T, $dim>>::as_ref(&self.handle).shape.clone())
             }
 
             #[inline(always)]
-            fn leaves(&mut self, visit: &mut impl FnMut(Leaf<'_>)) {
-                visit(Leaf::Copy(self));
+            fn scratch((membership, _): &Self::Located) -> Self::Scratch {
+                Scratch { partials: membership.partials.cast(), current: None, finished: SmallVec::new() }
             }
 
-            #[inline]
-            fn locate(&self, _: &Buffers) -> Self::Raw {
-                (self.copies, self.handle.as_ref().shape.clone())
-            }
-
-            #[inline]
-            fn part(raw: &Self::Raw, _: &Portion) -> Self::Raw {
-                raw.clone()
-            }
-
-            #[inline]
-            unsafe fn open<'v>(raw: Self::Raw, loans: &mut Loans) -> ViewsOf<'v, Self> {
+            #[inline(always)]
+            unsafe fn open<'v>((membership, $shape): &Self::Located, call: &Call<'_>, scratch: &mut Self::Scratch) -> ViewsOf<'v, Self> {
                 // SAFETY: the caller's promise.
-                $finish(unsafe { open::<T, $dim, R>(raw, loans) })
+                let $elements = unsafe { scratch.open(membership.first_leaf + call.leaf as u64) };
+                $open
+            }
+
+            #[inline(always)]
+            unsafe fn commit(scratch: &mut Self::Scratch, is_last: bool) {
+                // SAFETY: the caller's promise.
+                unsafe { scratch.commit(is_last) }
             }
         }
     )*};
 }
 
 reduced_argument! {
-    Tensor<T, D> [D], D => ArrayViewMut<'v, T, D>, std::convert::identity;
-    Value<T> [], Ix0 => &'v mut T, ArrayViewMut::into_scalar;
-}
-
-/// # Safety
-/// As for [`Reducing::found_group`].
-unsafe fn found_group<T: Send + Sync, D: Dimension, R: Reducer<T>>(
-    tensor: &Tensor<T, D>,
-    reducer: &R,
-    layout: Layout,
-    name: String,
-) -> Group {
-    let reducer = Arc::new(reducer.clone());
-    let copies = Arc::new(Copies::new(reducer.clone(), tensor.shape.size()));
-    let at = CopiesAt(Arc::as_ptr(&copies).cast());
-    let target = Located::new(tensor.update());
-    let merge: Box<dyn Body + '_> = Box::new(Merge { target, copies });
-    Group {
-        layout,
-        name,
-        reducer,
-        joined_in: 0,
-        copies: at,
-        // SAFETY: only the lifetime changes, and the caller keeps to it.
-        merge: unsafe { std::mem::transmute::<Box<dyn Body + '_>, Box<dyn Body>>(merge) },
-    }
-}
-
-/// # Safety
-/// As for [`Open::open`], of an argument with these types.
-#[inline]
-unsafe fn open<'v, T: Send, D: Dimension, R: Reducer<T>>(
-    (CopiesAt(copies), shape): (CopiesAt, D),
-    loans: &mut Loans,
-) -> ArrayViewMut<'v, T, D> {
-    // SAFETY: a group on the same buffer with an agreeing reducer has copies of this type, and they
-    // outlive its members (rule 1).
-    let elements = unsafe {
-        copies
-            .cast::<Copies<T, R>>()
-            .as_ref()
-            .map(|c| c.lend(loans))
-    };
-    ArrayViewMut::from_shape(shape, elements.unwrap_or_default()).expect("a copy has that shape")
+    Tensor<T, D> [D], D => ArrayViewMut<'v, T, D>,
+        |elements, shape| ArrayViewMut::from_shape(shape.clone(), elements).expect("a part has that shape");
+    Value<T> [], Ix0 => &'v mut T, |elements, _| &mut elements[0];
 }

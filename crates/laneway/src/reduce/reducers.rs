@@ -3,10 +3,11 @@
 use std::iter;
 use std::ops::{AddAssign, MulAssign};
 
-/// How partial results are combined, element by element. They come in any order and grouping, so
-/// the operation should be commutative and associative.
+/// How partial results are combined, element by element. They are merged in a fixed tree, in the
+/// order of submission, so the operation should be associative. With [`Reduce::shared`](super::Reduce::shared) it
+/// should be commutative too.
 ///
-/// Tasks share copies only if their reducers are equal.
+/// Tasks share a tree only if their reducers are equal.
 ///
 /// ```
 /// use laneway::{Runtime, reduce::Reducer};

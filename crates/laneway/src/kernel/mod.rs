@@ -1,0 +1,11 @@
+//! Kernels and their arguments, as the engine runs them.
+
+mod bodies;
+mod future;
+mod mixed;
+mod output;
+
+pub(crate) use bodies::{Each, Single, Spread};
+pub(crate) use future::Future;
+pub use mixed::Mixed;
+pub use output::KernelOutput;

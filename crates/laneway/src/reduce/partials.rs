@@ -1,0 +1,182 @@
+//! A group's partial results, and the fixed tree in which they are merged.
+//!
+//! Each call of a kernel makes one numbered *leaf*. Two subtrees of equal height that are siblings in
+//! the binary tree over those numbers are merged as soon as both exist, by whichever thread brings the
+//! second. Which subtrees are merged, and in which order of operands, depends on the numbers alone.
+//! The few that are left are folded into the data from left to right.
+
+use std::collections::BTreeMap;
+use std::iter::zip;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use laneway_core::error::KernelError;
+use laneway_core::memory::Bindings;
+use laneway_core::task::Body;
+use ndarray::Dimension;
+use smallvec::SmallVec;
+
+use super::reducers::Reducer;
+use crate::data::Located;
+
+/// Threads that work on different parts of the tree mostly take different locks.
+const SHARDS: usize = 4;
+
+/// One partial result for each element. That of a single value takes no allocation.
+pub type Part<T> = SmallVec<[T; 1]>;
+
+/// The leaves from `first` on, of which there are 2 to the power of `height`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Subtree {
+    pub first: u64,
+    pub height: u32,
+}
+
+impl Subtree {
+    #[inline]
+    pub fn sibling(self) -> Self {
+        Self {
+            first: self.first ^ 1 << self.height,
+            ..self
+        }
+    }
+
+    #[inline]
+    pub fn parent(self) -> Self {
+        Self {
+            first: self.first & !(1 << self.height),
+            height: self.height + 1,
+        }
+    }
+}
+
+/// How a group reduces.
+#[derive(Clone, PartialEq)]
+pub struct Method<R> {
+    pub reducer: R,
+    /// Whether calls go on in each other's parts, instead of making leaves.
+    pub is_shared: bool,
+}
+
+pub struct Partials<T, R> {
+    pub method: Arc<Method<R>>,
+    /// The elements in a part.
+    len: usize,
+    /// The subtrees whose siblings have yet to come. Siblings are in one shard.
+    subtrees: [Mutex<BTreeMap<Subtree, Part<T>>>; SHARDS],
+    /// If parts are shared, those that no call is using.
+    idle: Mutex<Vec<Part<T>>>,
+}
+
+/// No user code runs under these locks.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl<T, R: Reducer<T>> Partials<T, R> {
+    pub fn new(method: Arc<Method<R>>, len: usize) -> Self {
+        Self {
+            method,
+            len,
+            subtrees: Default::default(),
+            idle: Mutex::default(),
+        }
+    }
+
+    /// A part for a call to add to.
+    #[inline(always)]
+    pub fn new_part(&self) -> Part<T> {
+        let identity = || self.method.reducer.identity();
+        match self
+            .method
+            .is_shared
+            .then(|| lock(&self.idle).pop())
+            .flatten()
+        {
+            Some(part) => part,
+            None if self.len == 1 => SmallVec::from_buf([identity()]),
+            None => std::iter::repeat_with(identity)
+                .take(self.len)
+                .collect::<Vec<_>>()
+                .into(),
+        }
+    }
+
+    /// Takes back a part that is shared.
+    pub fn release(&self, part: Part<T>) {
+        lock(&self.idle).push(part);
+    }
+
+    #[inline(always)]
+    pub fn merge(&self, left: &mut [T], right: Part<T>) {
+        zip(left, right).for_each(|(total, part)| self.method.reducer.merge(total, part));
+    }
+
+    /// Adds a subtree, and merges it upwards for as far as its siblings exist.
+    pub fn insert(&self, mut subtree: Subtree, mut part: Part<T>) {
+        loop {
+            let Subtree { first, height } = subtree.parent();
+            let mut shard =
+                lock(&self.subtrees[((first >> height) as usize + height as usize) % SHARDS]);
+            let Some(mut other) = shard.remove(&subtree.sibling()) else {
+                shard.insert(subtree, part);
+                return;
+            };
+            drop(shard);
+            if first != subtree.first {
+                std::mem::swap(&mut part, &mut other);
+            }
+            self.merge(&mut part, other);
+            subtree = subtree.parent();
+        }
+    }
+
+    /// Takes out all that is left, from left to right.
+    fn take_all(&self) -> impl Iterator<Item = Part<T>> + use<T, R> {
+        let shards = self
+            .subtrees
+            .iter()
+            .flat_map(|shard| std::mem::take(&mut *lock(shard)));
+        let mut subtrees: SmallVec<[_; 2]> = shards.collect();
+        subtrees.sort_unstable_by_key(|(subtree, _)| *subtree);
+        let shared = self
+            .method
+            .is_shared
+            .then(|| std::mem::take(&mut *lock(&self.idle)));
+        subtrees
+            .into_iter()
+            .map(|(_, part)| part)
+            .chain(shared.into_iter().flatten())
+    }
+}
+
+/// The task that adds a group's partial results to the data.
+pub struct Merge<T, D, R> {
+    pub target: Located<T, D>,
+    /// Members point to them, which a `Box` would not allow.
+    pub partials: Arc<Partials<T, R>>,
+}
+
+impl<T: Send + Sync, D: Dimension, R: Reducer<T>> Body for Merge<T, D, R> {
+    unsafe fn run(
+        &self,
+        bindings: &Bindings,
+        _: &mut dyn Iterator<Item = Range<usize>>,
+    ) -> Result<(), KernelError> {
+        // SAFETY: the task has claimed the elements to update them.
+        let mut target = unsafe { self.target.resolve(bindings).exclusive() };
+        for part in self.partials.take_all() {
+            match target.as_slice_mut() {
+                Some(target) => self.partials.merge(target, part),
+                None => zip(&mut target, part)
+                    .for_each(|(total, part)| self.partials.method.reducer.merge(total, part)),
+            }
+        }
+        Ok(())
+    }
+
+    /// What a failed run has gathered must not reach the graph's next.
+    fn abandon(&self) {
+        drop(self.partials.take_all());
+    }
+}
