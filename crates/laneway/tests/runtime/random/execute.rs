@@ -10,7 +10,7 @@ use super::program::*;
 use super::witness::{Args, Piece, Tensor, Witness};
 
 pub fn as_stream(runtime: &Runtime, program: &Program) {
-    let (mut memory, witness) = (program.initial_memory(), Witness::new(program));
+    let (mut memory, witness) = (program.initial_memory(), Witness::new(runtime, program));
     let mut submitter = Submitter::new(program, &witness);
     let result = runtime.stream(|s| {
         submitter.lend(s, &mut memory);
@@ -27,7 +27,7 @@ pub fn as_stream(runtime: &Runtime, program: &Program) {
 }
 
 pub fn as_graph(runtime: &Runtime, program: &Program) {
-    let (mut memory, witness) = (program.initial_memory(), Witness::new(program));
+    let (mut memory, witness) = (program.initial_memory(), Witness::new(runtime, program));
     let (mut submitter, mut builder) = (Submitter::new(program, &witness), Graph::builder());
     submitter.lend(&mut builder, &mut memory);
     for (id, job) in program.jobs.iter().enumerate() {
@@ -203,8 +203,12 @@ impl<'w> Submitter<'w> {
             match access.mode {
                 Mode::Read => reads.push(part.read()),
                 Mode::Write => writes.push(part.write()),
+                Mode::Discard => writes.push(part.discard()),
                 Mode::Update => writes.push(part.update()),
                 Mode::Commute => writes.push(part.commute()),
+                Mode::Reduce(fold) if job.copies == Copies::Shares => {
+                    copies.push(part.reduce(fold).shared())
+                }
                 Mode::Reduce(fold) => copies.push(part.reduce(fold)),
             }
         }

@@ -12,7 +12,7 @@ const DEEPEST_SCOPE: usize = 3;
 pub fn program(rng: &mut Rng) -> Program {
     let mut generator = Generator {
         // Each program leaves some features out, so that they do not mask the others.
-        failures: rng.u8(..3) == 0,
+        failure_odds: rng.choice([None, None, Some(6), Some(20)]).unwrap(),
         priorities: rng.bool(),
         reshapes: rng.u8(..3) == 0,
         waits: rng.u8(..3) == 0,
@@ -46,6 +46,8 @@ fn modes(rng: &mut Rng) -> Vec<Mode> {
     for more in [&[Mode::Commute][..], &[add, add, multiply]] {
         modes.extend(more.iter().cycle().take(rng.choice([0, 3, 12]).unwrap()));
     }
+    let discards = rng.choice([0, 1, modes.len() / 2]).unwrap();
+    modes.extend(std::iter::repeat_n(Mode::Discard, discards));
     modes
 }
 
@@ -63,6 +65,17 @@ pub fn scatter(program: &mut Program, rng: &mut Rng) {
     }
 }
 
+/// Has a few of the tasks on the workers each run a case of their own.
+pub fn nest_runs(program: &mut Program, rng: &mut Rng, mut draw: impl FnMut(&mut Rng) -> Case) {
+    let can_nest =
+        |job: &&mut Job| job.place == Place::Task && job.pieces() == 1 && !job.is_on_chip();
+    let mut jobs = Vec::from_iter(program.jobs.iter_mut().filter(can_nest));
+    rng.shuffle(&mut jobs);
+    for job in jobs.into_iter().take(rng.usize(1..=3)) {
+        job.nested_run = Some(Box::new(draw(rng)));
+    }
+}
+
 /// A piece cannot read what another writes, and only an axis can be split.
 fn is_divisible(job: &Job) -> bool {
     job.written()
@@ -71,7 +84,8 @@ fn is_divisible(job: &Job) -> bool {
 
 struct Generator<'a> {
     rng: &'a mut Rng,
-    failures: bool,
+    /// One task in so many fails.
+    failure_odds: Option<u32>,
     priorities: bool,
     reshapes: bool,
     waits: bool,
@@ -137,7 +151,12 @@ impl Generator<'_> {
             core_type: CoreType::Cpu,
             form: Form::Whole,
             nest: None,
+            nested_run: None,
             accesses: Vec::new(),
+            copies: self
+                .rng
+                .choice([Copies::Accumulates, Copies::Assigns, Copies::Shares])
+                .unwrap(),
             after: Vec::new(),
             priority: 0,
             ending: Ending::Succeeds,
@@ -165,7 +184,7 @@ impl Generator<'_> {
         if self.priorities {
             job.priority = self.rng.i32(-2..=3);
         }
-        if self.failures && self.one_in(16) {
+        if self.failure_odds.is_some_and(|odds| self.one_in(odds)) {
             job.ending = self.rng.choice([Ending::Fails, Ending::Panics]).unwrap();
         }
         if self.loops && is_divisible(&job) {

@@ -6,6 +6,7 @@ use laneway::trace::analysis::{Analysis, EdgeKind, Outcome, Task};
 use laneway::trace::{RecordKind, Trace};
 use laneway::{Error, ErrorKind, Run};
 
+use super::failures;
 use super::program::*;
 use super::rules::{self, Conflict};
 use super::witness::Visit;
@@ -48,7 +49,7 @@ pub fn check(program: &Program, observed: &Observed<'_>) {
     };
     oracle.the_result_names_the_failures();
     oracle.conflicting_jobs_ran_in_order();
-    oracle.only_dependents_of_failures_were_cancelled();
+    oracle.jobs_ran_exactly_when_the_rules_say();
     let expected = oracle.jobs_saw_what_they_would_one_by_one();
     oracle.the_run_left(&expected);
     oracle.the_trace_has_every_task(run);
@@ -129,17 +130,14 @@ impl Oracle<'_> {
         }
     }
 
-    /// This also shows any edge too many, since a failure would spread along it.
-    fn only_dependents_of_failures_were_cancelled(&self) {
-        for (job, conflicts) in self.conflicts.iter().enumerate() {
-            if !self.was_tried(job) {
-                continue;
-            }
-            let spoiled = (0..job).filter(|&earlier| self.is_spoiled(earlier));
-            match spoiled.map(|earlier| conflicts[earlier]).max() {
-                Some(Conflict::Yes) => assert!(!self.ran(job), "{job} ran after a failure"),
-                Some(Conflict::Maybe) => {}
-                _ => assert!(self.ran(job), "{job} was cancelled without cause"),
+    fn jobs_ran_exactly_when_the_rules_say(&self) {
+        let verdicts =
+            failures::cancellations(self.program, self.observed.is_stream, |job| self.ran(job));
+        for (job, is_cancelled) in verdicts.into_iter().enumerate() {
+            match is_cancelled {
+                Conflict::Yes => assert!(!self.ran(job), "{job} ran after a failure"),
+                Conflict::Maybe => {}
+                Conflict::No => assert!(self.ran(job), "{job} was cancelled without cause"),
             }
         }
     }
@@ -172,25 +170,29 @@ impl Oracle<'_> {
         memory
     }
 
-    /// A loop that failed may have stopped anywhere, and a failure on a buffer may have cancelled
-    /// the merge of the parts that other tasks had for it.
+    /// A loop that failed may have stopped anywhere, and a failure to write a buffer may have
+    /// cancelled the merge of the parts that other tasks had for it. A discard ends the doubt.
     fn doubtful_cells(&self) -> HashSet<(usize, usize)> {
         let spoiled = self.tasks().filter(|&(id, _)| self.is_spoiled(id));
-        let accesses = spoiled.flat_map(|(_, job)| &job.accesses);
+        let accesses = spoiled.flat_map(|(_, job)| job.written().chain(job.reduced()));
         let spoiled_buffers = BTreeSet::from_iter(accesses.map(|access| access.buffer));
-        let mut doubtful = Vec::new();
+        let cells = |a: &Access| Vec::from_iter(a.cells.iter().map(|&cell| (a.buffer, cell)));
+        let mut doubtful = HashSet::new();
         for (id, job) in self.tasks() {
             if !self.is_spoiled(id) {
-                doubtful.extend(
-                    job.reduced()
-                        .filter(|a| spoiled_buffers.contains(&a.buffer)),
-                );
+                let discarded = job.written().filter(|a| a.mode == Mode::Discard);
+                for cell in discarded.flat_map(cells) {
+                    doubtful.remove(&cell);
+                }
+                let reduced = job
+                    .reduced()
+                    .filter(|a| spoiled_buffers.contains(&a.buffer));
+                doubtful.extend(reduced.flat_map(cells));
             } else if self.failed(id) && job.is_loop() {
-                doubtful.extend(job.written());
+                doubtful.extend(job.written().flat_map(cells));
             }
         }
-        let cells = |a: &Access| Vec::from_iter(a.cells.iter().map(|&cell| (a.buffer, cell)));
-        doubtful.into_iter().flat_map(cells).collect()
+        doubtful
     }
 
     fn the_run_left(&self, expected: &[Vec<u64>]) {

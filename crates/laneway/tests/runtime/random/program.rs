@@ -2,10 +2,22 @@
 
 use std::fmt;
 
-use laneway::CoreType;
 use laneway::ndarray::{ArrayBase, Axis, Data, Ix1, IxDyn, Slice};
 use laneway::reduce::Reducer;
+use laneway::{CoreType, RunOptions, Runtime};
 
+/// A program, and how to run it.
+#[derive(Debug)]
+pub struct Case {
+    pub program: Program,
+    pub options: RunOptions,
+    pub execute: Execute,
+}
+
+/// Runs a program, and panics if the run went wrong.
+pub type Execute = fn(&Runtime, &Program);
+
+#[derive(Debug)]
 pub struct Program {
     pub buffers: Vec<Buffer>,
     pub jobs: Vec<Job>,
@@ -49,7 +61,10 @@ pub struct Job {
     pub core_type: CoreType,
     pub form: Form,
     pub nest: Option<Nest>,
+    /// What the kernel runs on the same runtime, while it holds its views.
+    pub nested_run: Option<Box<Case>>,
     pub accesses: Vec<Access>,
+    pub copies: Copies,
     pub after: Vec<usize>,
     pub priority: i32,
     pub ending: Ending,
@@ -90,6 +105,16 @@ pub enum Nest {
     Branch,
 }
 
+/// How a job treats the views that it reduces.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Copies {
+    Accumulates,
+    /// It overwrites them, which is right only if each call gets a fresh identity.
+    Assigns,
+    /// It accumulates, in copies that other tasks may have used.
+    Shares,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ending {
     Succeeds,
@@ -111,6 +136,7 @@ pub struct Access {
 pub enum Mode {
     Read,
     Write,
+    Discard,
     Update,
     /// Adds.
     Commute,
@@ -130,6 +156,12 @@ pub enum ViewStep {
     Index(usize, usize),
     Transpose,
     Reshape(Vec<usize>),
+}
+
+impl Case {
+    pub fn check(&self, threads: &Runtime) {
+        (self.execute)(&threads.with_options(self.options.clone()), &self.program);
+    }
 }
 
 impl Program {
@@ -162,7 +194,7 @@ impl Program {
 impl Job {
     /// The accesses that the kernel gets the tensors' own cells for, and may change.
     pub fn written(&self) -> impl Iterator<Item = &Access> {
-        let is_written = |a: &&Access| matches!(a.mode, Mode::Write | Mode::Update | Mode::Commute);
+        let is_written = |a: &&Access| !matches!(a.mode, Mode::Read | Mode::Reduce(_));
         self.accesses.iter().filter(is_written)
     }
 
@@ -207,7 +239,7 @@ impl Mode {
         let part = mix(digest, cell as u64);
         match self {
             Self::Read => {}
-            Self::Write | Self::Update => *value = part,
+            Self::Write | Self::Discard | Self::Update => *value = part,
             Self::Commute => Fold::Add.merge(value, part),
             // An odd factor loses nothing.
             Self::Reduce(fold) => (0..items).for_each(|_| fold.merge(value, part | 1)),

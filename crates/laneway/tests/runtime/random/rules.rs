@@ -13,13 +13,13 @@ pub enum Conflict {
 
 /// An access, as far as its order goes.
 #[derive(Clone, Copy)]
-struct Claim<'a> {
-    access: &'a Access,
+pub struct Claim<'a> {
+    pub access: &'a Access,
     /// A bit for each of its cells.
-    cells: u128,
-    mode: Mode,
+    pub cells: u128,
+    pub mode: Mode,
     /// Whether it may stand for any other cell of the buffer.
-    is_wide: bool,
+    pub is_wide: bool,
 }
 
 impl<'a> Claim<'a> {
@@ -31,6 +31,11 @@ impl<'a> Claim<'a> {
             mode: access.mode,
             is_wide: access.view.iter().any(reshapes),
         }
+    }
+
+    /// The cells that it may stand for.
+    pub fn reach(&self) -> u128 {
+        if self.is_wide { u128::MAX } else { self.cells }
     }
 
     fn overlap(&self, other: &Self) -> Conflict {
@@ -45,7 +50,7 @@ impl<'a> Claim<'a> {
         }
     }
 
-    fn conflict(&self, other: &Self) -> Conflict {
+    pub fn conflict(&self, other: &Self) -> Conflict {
         match self.mode {
             Mode::Read | Mode::Commute | Mode::Reduce(_) if self.mode == other.mode => Conflict::No,
             _ => self.overlap(other),
@@ -53,7 +58,7 @@ impl<'a> Claim<'a> {
     }
 }
 
-fn claims(job: &Job) -> Vec<Claim<'_>> {
+pub fn claims(job: &Job) -> Vec<Claim<'_>> {
     let present = || job.accesses.iter().filter(|a| !a.cells.is_empty());
     let is_one_call = job.pieces() == 1 && !job.is_loop() && !matches!(job.form, Form::Awaits);
     let may_commute = job.place == Place::Task && is_one_call && !job.is_on_chip();

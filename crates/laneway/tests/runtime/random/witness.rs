@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures_channel::oneshot;
 use laneway::ndarray::{ArrayViewD, Axis, arr0};
-use laneway::reduce::Reduce;
-use laneway::{Block, KernelError, Read, TensorD, Tile, ViewsOf, Write};
+use laneway::reduce::{Reduce, Reducer};
+use laneway::{Block, KernelError, Read, Runtime, TensorD, Tile, ViewsOf, Write};
 
 use super::program::*;
 
@@ -76,14 +76,16 @@ impl Piece {
 }
 
 pub struct Witness<'a> {
+    runtime: &'a Runtime,
     program: &'a Program,
     clock: AtomicU64,
     visits: Vec<Mutex<Vec<Visit>>>,
 }
 
 impl<'a> Witness<'a> {
-    pub fn new(program: &'a Program) -> Self {
+    pub fn new(runtime: &'a Runtime, program: &'a Program) -> Self {
         Self {
+            runtime,
             program,
             clock: AtomicU64::new(0),
             visits: program.jobs.iter().map(|_| Mutex::default()).collect(),
@@ -159,6 +161,9 @@ impl<'a> Witness<'a> {
             }
         }
         (0..job.spins).for_each(|_| std::hint::spin_loop());
+        if let Some(case) = &job.nested_run {
+            case.check(self.runtime);
+        }
         let written = piece.share(job.written()).map(|a| (a.mode, piece.cells(a)));
         let reduced = piece
             .share(job.reduced())
@@ -166,6 +171,9 @@ impl<'a> Witness<'a> {
         for (view, (mode, cells)) in zip(&mut writes, written).chain(zip(&mut copies, reduced)) {
             assert_eq!(view.shape(), cells.shape(), "a view of {id}");
             for (value, &cell) in zip(view, cells) {
+                if let (Mode::Reduce(fold), Copies::Assigns) = (mode, job.copies) {
+                    *value = fold.identity();
+                }
                 mode.apply(value, digest, cell, piece.items());
             }
         }
