@@ -3,6 +3,7 @@
 mod cores;
 mod fed;
 mod for_each;
+mod fork;
 mod grain;
 mod graph_bytes;
 mod instructions;
@@ -78,6 +79,11 @@ pub const SECTIONS: &[Section] = &[
         name: "small-setup",
         title: "the least that a run costs on few and on many workers, in ns",
         measure: run_setup::cost,
+    },
+    Section {
+        name: "fork",
+        title: "a recursion by `join`, in ns per fork",
+        measure: fork::cost,
     },
     Section {
         name: "rerun",
@@ -159,6 +165,7 @@ pub const SECTIONS: &[Section] = &[
 /// What a process of this benchmark can be asked to sample.
 pub const PROBES: &[Probe] = &[
     fed::PROBE,
+    fork::PROBE,
     graph_bytes::PROBE,
     instructions::PROBE,
     run_options::PROBE,
