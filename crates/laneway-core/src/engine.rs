@@ -21,7 +21,7 @@ pub struct Engine {
     process: Process,
     /// In a forked child they do not exist, and what they share is left as it is.
     threads: ManuallyDrop<Threads>,
-    /// What a forked child uses instead. It has no devices, which are the parent's.
+    /// What a forked child uses instead.
     in_child: OnceLock<Box<Engine>>,
 }
 
@@ -92,7 +92,10 @@ impl Engine {
     #[cold]
     fn threads_of_child(&self) -> Result<&Threads, Error> {
         if self.in_child.get().is_none() {
-            let _ = self.in_child.set(Box::new(Self::new(self.config, None)?));
+            let devices = self.threads.devices.as_ref().map(|it| it.for_child());
+            let _ = self
+                .in_child
+                .set(Box::new(Self::new(self.config, devices)?));
         }
         self.in_child.get().expect("it has been set").threads()
     }

@@ -41,7 +41,9 @@ pub use laneway_trace as trace;
 pub use {bytemuck, ndarray};
 
 mod builder;
+pub mod chip;
 mod data;
+pub mod device;
 mod graph;
 mod kernel;
 mod options;

@@ -4,9 +4,10 @@ use std::fmt;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 
+use laneway_core::device::{Device, DeviceSet};
 use laneway_core::error::ErrorKind;
 use laneway_core::pool::Config;
-use laneway_core::task::CancelToken;
+use laneway_core::task::{CancelToken, Devices};
 use laneway_core::{Engine, stream};
 
 use crate::graph::BoundGraph;
@@ -23,7 +24,7 @@ const DEFAULT_STACK_SIZE: usize = 8 << 20;
 /// Any number of threads may start runs at once, and so may a kernel. The thread that starts a run
 /// is one of its workers. Clones share the threads, which sleep when there is no work, and stop
 /// when the last clone is dropped. In a forked child the runtime starts threads of its own, and has
-/// no devices.
+/// only the devices that [allow it](Device::for_child).
 #[derive(Clone)]
 pub struct Runtime {
     pub(crate) engine: Arc<Engine>,
@@ -39,6 +40,8 @@ pub struct RuntimeBuilder {
     workers: Option<usize>,
     stack_size: Option<usize>,
     pin: bool,
+    devices: Vec<Box<dyn Device>>,
+    control_threads: Option<usize>,
 }
 
 impl RuntimeBuilder {
@@ -66,6 +69,24 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Adds a device, whose cores run the tasks that are [on](crate::Task::on) their type. Of
+    /// several with that type, the first does.
+    ///
+    /// A device is opened when a run first needs it, and then serves all runs at once.
+    pub fn device(mut self, device: impl Device) -> Self {
+        self.devices.push(Box::new(device));
+        self
+    }
+
+    /// How many threads feed each device, each with its own share of the cores. The default is 1.
+    ///
+    /// With 0 the threads that start runs do it, whenever they submit to a device or wait. That
+    /// saves a thread, but the device gets no new tasks while they are busy with anything else.
+    pub fn control_threads(mut self, threads: usize) -> Self {
+        self.control_threads = Some(threads);
+        self
+    }
+
     /// Starts the threads. The runtime has the default [options](Runtime::with_options).
     ///
     /// # Errors
@@ -83,8 +104,14 @@ impl RuntimeBuilder {
             pin: self.pin,
             stack_size,
         };
+        let devices = (!self.devices.is_empty()).then(|| -> Box<dyn Devices + Send> {
+            Box::new(DeviceSet::new(
+                self.devices,
+                self.control_threads.unwrap_or(1),
+            ))
+        });
         Ok(Runtime {
-            engine: Arc::new(Engine::new(config, None)?),
+            engine: Arc::new(Engine::new(config, devices)?),
             options: Arc::default(),
             dropped: None,
         })

@@ -9,7 +9,7 @@ use ndarray::{Array, Dimension};
 use crate::builder::Builder;
 use crate::data::{Args, Domain, Lend, Tensor, Value, ViewsOf};
 use crate::graph::{Graph, GraphBuilder};
-use crate::kernel::{KernelOutput, Mixed};
+use crate::kernel::{Call, KernelOutput, Mixed};
 use crate::outcome::Error;
 use crate::subgraph::Links;
 use crate::task::Task;
@@ -288,6 +288,15 @@ pub trait Submit<'env>: sealed::AsBuilder<'env> {
         kernels: Mixed<'env>,
     ) -> Result<TaskId, Error> {
         self.as_builder().add_mixed(&task.into().0, kernels)
+    }
+
+    /// Adds a task that calls a device's own kind of kernel, on the type of core that the program names.
+    ///
+    /// # Errors
+    /// As for [`spread`](Self::spread), or if the program refuses its arguments.
+    fn call<'a>(&mut self, task: impl Into<Task<'a>>, call: Call) -> Result<TaskId, Error> {
+        let core = &mut self.as_builder().core;
+        Ok(core.add_call(&task.into().0, call.program, &call.arguments, call.blocks)?)
     }
 
     /// Records the tasks that `body` adds, and infers their edges once. They run each time that the

@@ -1,20 +1,48 @@
 //! Passive cores under a control loop.
+//!
+//! A device is opened when a run first needs it, and lasts as long as the runtime. A ready task goes
+//! to the device's queue. The control loop of each port makes jobs of the queued tasks, whatever
+//! their run, and ends a task when its last job has come back.
+//!
+//! The right to a task passes from the queue to the task's jobs, and then to the control loop that
+//! counts the last of them. A run cannot end before its tasks, so whoever holds a queued task or a
+//! job may follow its pointers to the task and to the run.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `bell`, `recorder`, `param`, `program`, `job`, `port`, `setup` | what a device is given |
+//! | `task`, `queues`, `inbox` | a task for a device, and where it waits |
+//! | `run_state`, `session` | what a run knows of the devices, and a control loop of a run |
+//! | `watch`, `control` | a port's time limits, and its control loop |
+//! | `open`, `set` | one device with its threads, and all of a runtime's |
+//! | `driver` | what the stores call |
 
-use std::sync::Arc;
+mod bell;
+mod control;
+mod driver;
+mod inbox;
+mod job;
+mod open;
+mod param;
+mod port;
+mod program;
+mod queues;
+mod recorder;
+mod run_state;
+mod session;
+mod set;
+mod setup;
+mod task;
+mod watch;
 
-use crate::error::{Error, ErrorKind};
-use crate::task::{Class, Driver, Run, Work};
-
-/// Refuses a class of task that no device of the run's can run.
-///
-/// # Errors
-/// With the reason.
-pub fn require(_run: &Run<'_>, class: Class) -> Result<(), Error> {
-    let message = format!("it needs {class}, but the runtime has no device");
-    Err(Error::new(ErrorKind::NoCore, message))
-}
-
-/// The driver of `work`, which goes to a device if the run has one for its `class`.
-pub fn driver(work: Work, _class: Class) -> Arc<dyn Driver> {
-    Arc::new(work)
-}
+pub use bell::Bell;
+pub use driver::require;
+pub(crate) use driver::{batch, driver};
+pub use job::{Job, JobId, run_kernel};
+pub use param::{Param, Scalar, TensorParam};
+pub use port::{Core, Port};
+pub use program::Program;
+pub(crate) use program::{BoundProgram, StoredParam, StoredTensor};
+pub use recorder::{Recorder, host_ticks};
+pub use set::DeviceSet;
+pub use setup::{Device, Setup};

@@ -166,7 +166,7 @@ impl Graph {
             if refusal.is_ok() {
                 // SAFETY: we hold the graph exclusively, and the caller promises the rest.
                 run.start_and_wait(launch.worker, |visit| unsafe {
-                    Tasks::begin_pass(tasks, visit)
+                    device::batch(run, || Tasks::begin_pass(tasks, visit))
                 });
             }
             refusal.is_err()

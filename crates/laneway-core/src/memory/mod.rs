@@ -17,6 +17,7 @@ mod budget;
 mod buffers;
 mod claims;
 mod cut;
+mod elements;
 mod owned;
 mod place;
 
@@ -25,5 +26,6 @@ pub use budget::{ALIGN, Budget, Chunk};
 pub use buffers::{Buffers, Memory};
 pub use claims::{Claim, Claims};
 pub use cut::{Cut, Pieces};
+pub use elements::Elements;
 pub use owned::{Owned, Returned};
 pub use place::{BufferId, MOST_AXES, Origin, Owner, Place, View};

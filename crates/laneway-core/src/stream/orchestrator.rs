@@ -112,6 +112,7 @@ impl Submitter<Stream<'_>> {
         }
         self.tables.claims.keep_order();
         self.follow_merges();
+        self.tables.note_writes();
         let Tables {
             buffers,
             claims,

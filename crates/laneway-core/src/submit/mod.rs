@@ -5,13 +5,16 @@
 //! those claims.
 
 mod argument;
+mod call;
 mod pipeline;
 mod reductions;
 mod spec;
 mod store;
+mod versions;
 mod work;
 
 pub use argument::{Argument, Arguments, Extent};
+pub use call::CallArgument;
 pub use pipeline::{Submitter, Tables};
 pub use reductions::{NewGroup, Reducing};
 pub use spec::{Spec, TaskId, next_token, token};

@@ -11,6 +11,7 @@ use super::argument::{Argument, Arguments, Extent};
 use super::reductions::Reductions;
 use super::spec::{Spec, TaskId};
 use super::store::{Declared, Kernels, Store};
+use super::versions::Versions;
 use crate::error::{Error, KernelError};
 use crate::memory::{Bindings, Buffers, Claims, Memory, Origin, Owned, Owner, Place};
 use crate::record::names;
@@ -41,6 +42,8 @@ pub struct Tables {
     reductions: Reductions,
     /// By buffer.
     pub(super) commute_locks: Vec<Option<Arc<CommuteLocks>>>,
+    /// From the first task that calls a program.
+    pub(crate) versions: Option<Box<Versions>>,
     /// Oldest first.
     subgraphs: Vec<KeptSubgraph>,
     subgraphs_until_sweep: usize,
@@ -52,6 +55,7 @@ impl Tables {
     pub fn reset(&mut self, owner: Owner) {
         self.buffers.reset(owner);
         self.commute_locks.clear();
+        self.versions = None;
         self.subgraphs_until_sweep = 0;
     }
 
@@ -81,6 +85,14 @@ impl Tables {
         self.subgraphs.retain(|(_, tasks)| tasks.is_some());
         // Sweeps come further apart the more they leave, so their cost per subgraph is constant.
         self.subgraphs_until_sweep = self.subgraphs.len() / 2;
+    }
+
+    /// Outdates the devices' copies of what the current claims write.
+    #[inline(always)]
+    pub(crate) fn note_writes(&mut self) {
+        if let Some(versions) = &mut self.versions {
+            versions.note(self.claims.list());
+        }
     }
 
     /// A kernel's id, and the label that its task is to have.
@@ -171,6 +183,9 @@ impl<S: Store> Submitter<S> {
                 ..
             } = &mut *self.tables;
             buffers.sweep(&self.store, |buffer| reductions.is_open_on(buffer));
+            if let Some(versions) = &mut self.tables.versions {
+                versions.sweep(&self.tables.buffers);
+            }
         }
     }
 
@@ -304,6 +319,7 @@ impl<S: Store> Submitter<S> {
     /// Infers the edges of a task that has its body.
     #[inline(never)]
     fn commit(&mut self, node: Node, spec: &Spec<'_>, kernels: Kernels) {
+        self.tables.note_writes();
         let Tables {
             buffers,
             claims,

@@ -67,9 +67,11 @@ impl<S: Store> Submitter<S> {
     ) -> Result<TaskId, Error> {
         let class = class_of(&parts)?;
         let is_for_workers = class == Class::CPU;
-        if !is_for_workers && (!spec.or_cpu || class.is_program()) {
-            self.store
-                .require(class, self.tables.kernel(spec.kernel, None).0)?;
+        if !is_for_workers {
+            self.store.require(
+                class.with_fallback(spec.or_cpu),
+                self.tables.kernel(spec.kernel, None).0,
+            )?;
         }
         // Only a worker can set a task aside, and it holds a region for one call of a kernel.
         if !(is_for_workers && matches!(division, Division::Blocks(1))) {

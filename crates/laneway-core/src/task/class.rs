@@ -7,6 +7,8 @@ use laneway_format::CoreType;
 /// Types of core that have a code beyond this one count as one type.
 const LAST_TYPE: u8 = 7;
 const MIXED: u8 = 2 * (LAST_TYPE + 1);
+/// Marks a class that is only asked for, by a task that the workers may run instead.
+const OR_CPU: u8 = 1 << 7;
 
 /// One core of some type, for a closure or for a program; or several cores of one cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +36,23 @@ impl Class {
         Self(MIXED + (matrix * vectors) as u8)
     }
 
+    /// What a task of this class asks a store for. Only a closure can go to the workers instead.
+    pub fn with_fallback(self, or_cpu: bool) -> Self {
+        Self(
+            self.0
+                | if or_cpu && !self.is_program() {
+                    OR_CPU
+                } else {
+                    0
+                },
+        )
+    }
+
+    /// The reverse of [`with_fallback`](Self::with_fallback).
+    pub fn without_fallback(self) -> (Self, bool) {
+        (Self(self.0 & !OR_CPU), self.0 & OR_CPU != 0)
+    }
+
     /// A number below [`COUNT`](Self::COUNT).
     #[inline]
     pub fn index(self) -> usize {
@@ -41,6 +60,7 @@ impl Class {
     }
 
     /// Whether the kernel is a program, and not a closure.
+    #[inline]
     pub fn is_program(self) -> bool {
         self.0 < MIXED && self.0 % 2 == 1
     }

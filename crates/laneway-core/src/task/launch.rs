@@ -74,6 +74,7 @@ impl Launch<'_> {
             options,
             recording: recording.as_ref(),
             devices,
+            device_state: OnceLock::new(),
             caller: worker.index,
             group: Cell::new(Group::ROOT),
             lanes: lanes.as_deref(),

@@ -32,14 +32,20 @@ use crate::sys::sync::{Mutex, ignore_panic, lock};
 
 /// A runtime's devices, as far as a run's caller has to do with them.
 pub trait Devices: Any + Sync {
+    /// Whether the caller of `run` must keep [polling](Self::poll).
+    fn is_fed_by_caller(&self, run: &Run<'_>) -> bool;
+
     /// Feeds the devices, if that is up to callers. Returns whether anything happened.
     fn poll(&self, run: &Run<'_>) -> bool;
 
-    /// How long a caller may sleep before it must [poll](Self::poll) again.
+    /// For a caller that is about to sleep: how long it may, before it must [poll](Self::poll) again.
     fn sleep_limit(&self, run: &Run<'_>) -> Option<Duration>;
 
     /// Ends the part of the devices in a run whose tasks have all ended, and returns their lanes.
     fn end_run(&self, run: &Run<'_>) -> Option<Arc<[Lane]>>;
+
+    /// What a forked child has in place of these devices.
+    fn for_child(&self) -> Box<dyn Devices + Send>;
 }
 
 #[derive(Default)]
@@ -63,6 +69,8 @@ pub struct Run<'a> {
     pub recording: Option<&'a Recording>,
     /// The runtime's devices, if it has any.
     pub devices: Option<&'a dyn Devices>,
+    /// What the devices keep for the run, from its first task for one.
+    pub(crate) device_state: OnceLock<Box<dyn Any + Send + Sync>>,
     /// The worker that is the run's caller.
     pub(super) caller: usize,
     /// Set once, before any other thread knows of the run.
@@ -141,7 +149,7 @@ impl Run<'_> {
     #[inline]
     pub(super) fn is_feeding_devices(&self) -> bool {
         self.devices
-            .is_some_and(|devices| devices.sleep_limit(self).is_some())
+            .is_some_and(|devices| devices.is_fed_by_caller(self))
     }
 
     /// Wakes the caller, to look at what it waits for.

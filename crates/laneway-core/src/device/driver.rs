@@ -1,0 +1,70 @@
+//! What the stores call: for a task's device, and to hand the task to it.
+
+use std::sync::Arc;
+
+use super::inbox::Batch;
+use super::queues::Waiting;
+use super::run_state::RunState;
+use super::set::DeviceSet;
+use super::task::DeviceTask;
+use crate::error::{Error, ErrorKind};
+use crate::memory::Bindings;
+use crate::task::{Class, Driver, Run, TaskRef, Visit, Work};
+
+/// For the caller of `run`: finds the device for a `class` of task, and opens it if need be.
+///
+/// # Errors
+/// If a device cannot be opened; or if none can run the class, unless the workers may.
+pub fn require(run: &Run<'_>, class: Class) -> Result<(), Error> {
+    let (class, or_cpu) = class.without_fallback();
+    let routed = match DeviceSet::of(run) {
+        Some(devices) => devices.route(run, class)?,
+        None => Err("the runtime has no device"),
+    };
+    routed.or_else(|reason| match or_cpu {
+        true => Ok(()),
+        false => Err(Error::new(
+            ErrorKind::NoCore,
+            format!("it needs {class}, but {reason}"),
+        )),
+    })
+}
+
+/// The driver of `work`, which goes to a device in a run that has [found](require) one for its `class`.
+pub fn driver(work: Work, class: Class) -> Arc<dyn Driver> {
+    Arc::new(DeviceTask::new(work, class))
+}
+
+/// Sends the tasks of `run` that `release` makes ready for a device all at once.
+#[inline(always)]
+pub fn batch(run: &Run<'_>, release: impl FnOnce()) {
+    match run.device_state.get() {
+        None => release(),
+        Some(_) => Batch::send_together(run, release),
+    }
+}
+
+// Each block below passes on the trait's promise.
+#[allow(clippy::undocumented_unsafe_blocks, reason = "see above")]
+impl Driver for DeviceTask {
+    unsafe fn start(&self, task: TaskRef, skip: bool, visit: &mut Visit<'_>) -> Option<bool> {
+        unsafe { self.work.start(task, skip, visit) }
+    }
+
+    unsafe fn resume(&self, task: TaskRef, part: u32, visit: &mut Visit<'_>) -> Option<bool> {
+        unsafe { self.work.resume(task, part, visit) }
+    }
+
+    fn check(&self, bindings: &Bindings) -> Result<(), Error> {
+        (self.program()).map_or(Ok(()), |program| program.check(bindings, self.blocks))
+    }
+
+    fn is_offloaded(&self, run: &Run<'_>) -> bool {
+        RunState::route(run, self.class).is_some()
+    }
+
+    unsafe fn offload(&self, task: TaskRef, is_poisoned: bool, run: &Run<'_>) {
+        let inbox = RunState::route(run, self.class).expect("the task is offloaded");
+        inbox.send(unsafe { Waiting::new(task, self, is_poisoned, run) }, run);
+    }
+}

@@ -1,0 +1,100 @@
+//! A device that has been opened, and the threads that turn its control loops.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::{self, JoinHandle};
+
+use laneway_format::Lane;
+
+use super::bell::Bell;
+use super::control::Controller;
+use super::inbox::Inbox;
+use super::setup::{Device, Setup};
+use crate::error::KernelError;
+use crate::sys::Backoff;
+use crate::sys::sync::Mutex;
+
+pub(super) struct OpenDevice {
+    pub inbox: Arc<Inbox>,
+    pub core_lanes: Vec<Lane>,
+    pub control_lanes: Vec<Lane>,
+    /// The first ids that are left for later devices: of a lane, and of a clock.
+    pub next_ids: (u32, u32),
+    /// The loops that callers turn.
+    pub controllers: Vec<Mutex<Controller<'static>>>,
+    threads: Vec<JoinHandle<()>>,
+    is_closing: Arc<AtomicBool>,
+}
+
+impl OpenDevice {
+    /// Opens `device`, and starts its control threads unless the `setup` has a bell for callers.
+    ///
+    /// The ports borrow the device until the result is dropped, or until this returns an error.
+    pub fn new(
+        device: &'static mut dyn Device,
+        mut setup: Setup<'static>,
+    ) -> Result<Self, KernelError> {
+        let open = AssertUnwindSafe(|| {
+            let device = device;
+            device.open(&mut setup)
+        });
+        catch_unwind(open).unwrap_or_else(|_| Err("it panicked".into()))?;
+        let mut inbox = Inbox::default();
+        for port in &setup.ports {
+            port.routes.end_opening();
+            for class in port.capacity.classes.iter() {
+                inbox
+                    .capacity
+                    .add(class, port.capacity.places[class.index()]);
+            }
+            (inbox.bells).extend(setup.callers_bell.is_none().then(|| port.bell.clone()));
+        }
+        let lanes = setup.next_lane..setup.next_lane + setup.ports.len() as u32;
+        let mut this = Self {
+            inbox: Arc::new(inbox),
+            core_lanes: setup.lanes,
+            control_lanes: lanes.clone().map(Lane::scheduler).collect(),
+            next_ids: (lanes.end, setup.next_clock),
+            controllers: Vec::new(),
+            threads: Vec::new(),
+            is_closing: Arc::default(),
+        };
+        for (port, lane) in setup.ports.into_iter().zip(lanes.clone()) {
+            let bell = port.bell.clone();
+            let controller = Controller::new(port, this.inbox.clone(), lanes.len() == 1, lane);
+            if setup.callers_bell.is_some() {
+                this.controllers.push(Mutex::new(controller));
+                continue;
+            }
+            let (number, is_closing) = (this.threads.len(), this.is_closing.clone());
+            let thread = thread::Builder::new().name(format!("laneway-control-{number}"));
+            let started = thread.spawn(move || serve(controller, &bell, &is_closing));
+            let context = |error| format!("cannot start its control thread: {error}");
+            this.threads.push(started.map_err(context)?);
+        }
+        Ok(this)
+    }
+}
+
+/// A control thread's life.
+fn serve(mut controller: Controller<'_>, bell: &Bell, is_closing: &AtomicBool) {
+    let mut backoff = Backoff::default();
+    while !is_closing.load(Relaxed) {
+        if controller.work(true) {
+            backoff.reset();
+        } else if !backoff.snooze() {
+            bell.park(controller.before_sleep());
+        }
+    }
+}
+
+impl Drop for OpenDevice {
+    /// No run is under way, since each borrows the runtime.
+    fn drop(&mut self) {
+        self.is_closing.store(true, Relaxed);
+        self.inbox.wake();
+        // A port whose destructor panics has said so itself.
+        self.threads.drain(..).for_each(|thread| _ = thread.join());
+    }
+}

@@ -1,0 +1,85 @@
+//! What a run knows of the devices, from its first task for one.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, OnceLock};
+
+use laneway_format::Lane;
+
+use super::bell::Bell;
+use super::inbox::Inbox;
+use crate::memory::Owner;
+use crate::sys::sync::{Mutex, lock};
+use crate::task::{Class, Run};
+
+#[derive(Default)]
+pub(super) struct RunState {
+    /// By class: the device that takes the run's tasks, or `None` if no device does.
+    pub routes: [OnceLock<Option<Arc<Inbox>>>; Class::COUNT],
+    /// Whether a device might be waiting for this run, which then must not wait for one.
+    pub is_barred: bool,
+    pub opened: Mutex<Opened>,
+    /// The control loops that write to the run's trace.
+    pub recording_ports: Mutex<Vec<Arc<EndedRuns>>>,
+}
+
+/// The devices that a run has looked at, which are the runtime's first so many.
+#[derive(Default)]
+pub(super) struct Opened {
+    pub count: usize,
+    pub lanes: Vec<Lane>,
+    /// Why the next could not be opened. A run tries once.
+    pub failure: Option<String>,
+}
+
+impl RunState {
+    #[inline(always)]
+    pub fn of<'run>(run: &'run Run<'_>) -> Option<&'run Self> {
+        run.device_state.get()?.downcast_ref()
+    }
+
+    /// The device that takes the tasks of a `class` in `run`.
+    #[inline(always)]
+    pub fn route<'run>(run: &'run Run<'_>, class: Class) -> Option<&'run Inbox> {
+        Self::of(run)?.routes[class.index()].get()?.as_deref()
+    }
+}
+
+/// The profiled runs that wait for one control loop to complete their traces.
+pub(super) struct EndedRuns {
+    /// Dropping a run's sender lets its caller go on.
+    runs: Mutex<Vec<(Owner, Sender<()>)>>,
+    has_any: AtomicBool,
+    bell: Bell,
+}
+
+impl EndedRuns {
+    pub fn new(bell: Bell) -> Self {
+        Self {
+            runs: Mutex::default(),
+            has_any: AtomicBool::new(false),
+            bell,
+        }
+    }
+
+    /// Adds a run. The result is disconnected once the control loop has dealt with it.
+    pub fn add(&self, run: Owner) -> Receiver<()> {
+        let ((sender, receiver), mut runs) = (channel(), lock(&self.runs));
+        runs.push((run, sender));
+        self.has_any.store(true, Relaxed);
+        drop(runs);
+        self.bell.wake();
+        receiver
+    }
+
+    #[inline]
+    pub fn has_any(&self) -> bool {
+        self.has_any.load(Relaxed)
+    }
+
+    pub fn take(&self) -> Vec<(Owner, Sender<()>)> {
+        let mut runs = lock(&self.runs);
+        self.has_any.store(false, Relaxed);
+        std::mem::take(&mut runs)
+    }
+}

@@ -1,0 +1,58 @@
+//! A task that may go to a device.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::program::BoundProgram;
+use crate::task::{Class, Count, Work};
+
+pub(super) struct DeviceTask {
+    pub work: Work,
+    pub class: Class,
+    pub blocks: u16,
+    /// One for each block of each kernel.
+    jobs: u32,
+    /// Unused if there is one job, so that the core finds the task's cache lines clean.
+    jobs_left: Count,
+    /// Level 2: when the first block was posted.
+    pub dispatched: AtomicU64,
+}
+
+impl DeviceTask {
+    pub fn new(work: Work, class: Class) -> Self {
+        let blocks = work.division.blocks();
+        let jobs = u32::from(blocks) * work.parts.len() as u32;
+        Self {
+            work,
+            class,
+            blocks,
+            jobs,
+            jobs_left: Count::new(jobs),
+            dispatched: AtomicU64::new(0),
+        }
+    }
+
+    #[inline]
+    pub fn program(&self) -> Option<&BoundProgram> {
+        self.work.parts[0].body.as_program()?.downcast_ref()
+    }
+
+    /// Counts one job as ended. If it was the last, the right to the task is the caller's, and this
+    /// returns whether the task is poisoned, and when it was dispatched.
+    ///
+    /// # Safety
+    /// The caller has the right to the job, and gives it up. The task may be freed after that.
+    #[inline(always)]
+    pub unsafe fn end_job(this: *const Self) -> Option<(bool, u64)> {
+        // SAFETY: the task lasts until the job has been counted, and after the last until it is ended.
+        unsafe {
+            if (*this).jobs > 1 {
+                if !(*this).jobs_left.release(false) {
+                    return None;
+                }
+                (*this).jobs_left.reset((*this).jobs, false);
+            }
+            Some(((*this).work.conclude(), (*this).dispatched.load(Relaxed)))
+        }
+    }
+}

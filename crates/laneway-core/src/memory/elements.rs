@@ -1,0 +1,89 @@
+//! Plain elements in the host's memory, and their dense copies.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+/// Where some elements lie, for which any bytes are a value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Elements {
+    /// The element whose indices are all zero.
+    pub first: *mut u8,
+    /// The length of each axis.
+    pub shape: SmallVec<[usize; 4]>,
+    /// The step along each axis, in elements.
+    pub strides: SmallVec<[isize; 4]>,
+    /// The bytes of one element.
+    pub size: usize,
+}
+
+// SAFETY: this only describes memory, whose elements are `Send + Sync`.
+unsafe impl Send for Elements {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Elements {}
+
+impl Elements {
+    /// The bytes of a dense copy.
+    pub fn byte_len(&self) -> usize {
+        let count = self.shape.iter().product::<usize>();
+        count.saturating_mul(self.size)
+    }
+
+    /// Keeps only the indices `range` along `axis`.
+    pub fn narrow(&mut self, axis: usize, range: Range<usize>) {
+        self.shape[axis] = range.len();
+        if !range.is_empty() {
+            let offset = range.start as isize * self.strides[axis];
+            self.first = self.first.wrapping_offset(offset * self.size as isize);
+        }
+    }
+
+    /// Copies the elements to `bytes`, in row-major order and with no gaps.
+    ///
+    /// # Safety
+    /// The elements are alive, and nobody writes them meanwhile.
+    pub unsafe fn gather(&self, bytes: &mut [u8]) {
+        self.for_each_run(|elements, run| {
+            // SAFETY: the caller's promise, and the elements have no padding.
+            let elements = unsafe { std::slice::from_raw_parts(elements, run.len()) };
+            bytes[run].copy_from_slice(elements);
+        });
+    }
+
+    /// The reverse of [`gather`](Self::gather).
+    ///
+    /// # Safety
+    /// The elements are alive and writable, and nobody else reaches them meanwhile.
+    pub unsafe fn scatter(&self, bytes: &[u8]) {
+        self.for_each_run(|elements, run| {
+            // SAFETY: the caller's promise, and any bytes are a value of the elements.
+            unsafe { std::slice::from_raw_parts_mut(elements, run.len()) }
+                .copy_from_slice(&bytes[run]);
+        });
+    }
+
+    /// Calls `visit` with each run of adjacent elements, in row-major order: where the run starts,
+    /// and which bytes of a dense copy it stands for.
+    fn for_each_run(&self, mut visit: impl FnMut(*mut u8, Range<usize>)) {
+        let (mut outer, mut count) = (self.shape.len(), 1);
+        while let Some(axis) = outer.checked_sub(1)
+            && (self.shape[axis] == 1 || self.strides[axis] == count as isize)
+        {
+            (outer, count) = (axis, count * self.shape[axis]);
+        }
+        let run = count * self.size;
+        let mut index = SmallVec::<[usize; 4]>::from_elem(0, outer);
+        for start in (0..self.byte_len()).step_by(run.max(1)) {
+            let steps = index.iter().zip(&self.strides);
+            let offset: isize = steps.map(|(&i, stride)| i as isize * stride).sum();
+            let first = self.first.wrapping_offset(offset * self.size as isize);
+            visit(first, start..start + run);
+            for (i, &len) in index.iter_mut().zip(&self.shape[..outer]).rev() {
+                *i = (*i + 1) % len;
+                if *i != 0 {
+                    break;
+                }
+            }
+        }
+    }
+}

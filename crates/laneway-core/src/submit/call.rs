@@ -1,0 +1,154 @@
+//! Adding a task that calls a device's program.
+
+use std::any::TypeId;
+use std::fmt;
+use std::sync::Arc;
+
+use laneway_format::{AccessMode, CoreType};
+use smallvec::SmallVec;
+
+use super::argument::{Argument, Arguments, Extent};
+use super::pipeline::{Submitter, Tables};
+use super::spec::{Spec, TaskId};
+use super::store::Store;
+use super::work::Kernel;
+use crate::device::{BoundProgram, Program, Scalar, StoredParam, StoredTensor};
+use crate::error::Error;
+use crate::memory::{Cut, Pieces, Place, View};
+use crate::region::Mode;
+use crate::task::Division;
+
+/// One argument of a program.
+pub enum CallArgument {
+    /// A number.
+    Scalar(Scalar),
+    /// An access to a tensor.
+    Tensor(Box<TensorArgument>),
+}
+
+/// An access to elements for which any bytes are a value, with its types erased.
+pub struct TensorArgument {
+    place: Place,
+    shape: SmallVec<[usize; 4]>,
+    strides: SmallVec<[isize; 4]>,
+    element: (TypeId, usize),
+    mode: Mode,
+    cut: Option<Cut>,
+}
+
+impl CallArgument {
+    /// An access to a `view`, which each block gets a part of if there is a `cut`.
+    ///
+    /// # Safety
+    /// The view is a handle's whose elements are `T`s.
+    pub unsafe fn tensor<T>(view: View<'_>, mode: Mode, cut: Option<Cut>) -> Self
+    where
+        T: bytemuck::Pod + Send + Sync,
+    {
+        Self::Tensor(Box::new(TensorArgument {
+            place: *view.place,
+            shape: view.shape.into(),
+            strides: view.strides.into(),
+            element: (TypeId::of::<T>(), size_of::<T>()),
+            mode,
+            cut,
+        }))
+    }
+}
+
+impl fmt::Debug for CallArgument {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Scalar(scalar) => scalar.fmt(f),
+            Self::Tensor(tensor) => tensor.mode.fmt(f),
+        }
+    }
+}
+
+impl TensorArgument {
+    fn view(&self) -> View<'_> {
+        View {
+            place: &self.place,
+            shape: &self.shape,
+            strides: &self.strides,
+        }
+    }
+
+    /// Locates an argument that has been claimed, for a program of this type of core.
+    fn store(&self, core_type: CoreType, tables: &mut Tables) -> StoredTensor {
+        let (origin, mut steps) = (&self.place.origin, self.strides.clone());
+        let index = tables.buffers.index_of(origin).expect("it was claimed");
+        StoredTensor {
+            address: tables
+                .buffers
+                .locate(self.view(), &mut steps, self.element.1),
+            shape: self.shape.clone(),
+            steps,
+            element: self.element,
+            mode: match self.mode {
+                Mode::Read => AccessMode::Read,
+                Mode::Discard => AccessMode::Write,
+                _ => AccessMode::Update,
+            },
+            cut: self.cut,
+            serial: origin.id.serial,
+            version: (tables.versions.get_or_insert_default()).get(index, origin.id, core_type),
+        }
+    }
+}
+
+impl Arguments for &[CallArgument] {
+    fn visit<V>(&mut self, visit: &mut V) -> Result<(), Error>
+    where
+        V: FnMut(Option<Argument<'_>>) -> Result<(), Error>,
+    {
+        self.iter().try_for_each(|argument| {
+            let CallArgument::Tensor(tensor) = argument else {
+                return visit(None);
+            };
+            let split = |cut: Cut| Pieces::Split(cut.units(tensor.shape[cut.axis]));
+            visit(Some(Argument {
+                view: tensor.view(),
+                mode: tensor.mode,
+                pieces: tensor.cut.map_or(Pieces::One, split),
+                reducing: None,
+            }))
+        })
+    }
+}
+
+impl<S: Store> Submitter<S> {
+    /// Checks and adds a task that calls `program` for each of so many `blocks`.
+    ///
+    /// # Errors
+    /// The reason to refuse the task.
+    pub fn add_call(
+        &mut self,
+        spec: &Spec<'_>,
+        program: Arc<dyn Program>,
+        mut arguments: &[CallArgument],
+        blocks: usize,
+    ) -> Result<TaskId, Error> {
+        self.accept(spec, &mut arguments, Some(Extent::Blocks(blocks)), None)?;
+        let (core_type, blocks) = (program.core_type(), blocks as u16);
+        let store = |argument: &CallArgument| match argument {
+            CallArgument::Scalar(scalar) => StoredParam::Scalar(*scalar),
+            CallArgument::Tensor(it) => StoredParam::Tensor(it.store(core_type, &mut self.tables)),
+        };
+        let params = arguments.iter().map(store).collect();
+        let body = Box::new(BoundProgram { program, params });
+        let checked = body.check(self.tables.buffers.bindings(), blocks);
+        checked.map_err(|error| error.refusing(spec.kernel))?;
+        let name = spec.kernel;
+        let kernel = Kernel {
+            name,
+            core_type,
+            body,
+        };
+        self.tables.versions.get_or_insert_default().program = Some(core_type);
+        // SAFETY: the claims are those of the parameters, and the body borrows nothing else.
+        let added = unsafe { self.add_work(spec, [kernel], Division::Blocks(blocks)) };
+        self.tables.versions.get_or_insert_default().program = None;
+        added
+    }
+}
