@@ -57,7 +57,9 @@ impl<'run, 'env> Stream<'run, 'env> {
     {
         let Task(mut spec) = task.into();
         if spec.or_cpu
-            && device::require(self.core.store.run(), Class::closure(spec.core_type)).is_err()
+            && spec.core_type != CoreType::Cpu
+            && device::require(self.core.store.run(), Class::closure(spec.core_type))
+                .is_err_and(|error| error.kind() == laneway_core::error::ErrorKind::NoCore)
         {
             spec.core_type = CoreType::Cpu;
         }
