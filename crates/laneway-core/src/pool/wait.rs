@@ -3,6 +3,7 @@
 //! A waiter may hold a lock, so it runs only jobs that what it waits for needs: any other might
 //! want that lock, or take long. With no such job it blocks, and a spare thread takes its place.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
 
 use super::group::Filter;
@@ -17,8 +18,8 @@ pub const TICK: Duration = Duration::from_millis(10);
 
 /// What a thread waits for. No method may unwind.
 pub trait Waiter {
-    /// Whether the wait is over. If the worker `will_sleep` otherwise, whoever ends the wait later
-    /// must [unpark](super::Registry::unpark) the worker.
+    /// Whether the wait is over, after which it is not asked again. If the worker `will_sleep`
+    /// otherwise, whoever ends the wait later must [unpark](super::Registry::unpark) the worker.
     fn is_done(&mut self, will_sleep: bool) -> bool;
 
     /// Whether to ask [`needs`](Self::needs) about each job.
@@ -75,7 +76,10 @@ impl Worker<'_> {
                     {
                         continue;
                     }
-                    None => self.block(filter, waiter),
+                    None => match self.block(filter, waiter) {
+                        Continue(job) => job,
+                        Break(()) => return,
+                    },
                 };
                 backoff.reset();
                 // SAFETY: the job has just been taken from a queue.
@@ -105,23 +109,27 @@ impl Worker<'_> {
         })
     }
 
-    /// Sleeps until the wait is over or there is a job for it, which it may return.
+    /// Sleeps until the wait is over, or until it is time to look again, perhaps with a job.
     #[inline(never)]
-    fn block(&self, filter: Option<Filter>, waiter: &mut impl Waiter) -> Option<Job> {
+    fn block(
+        &self,
+        filter: Option<Filter>,
+        waiter: &mut impl Waiter,
+    ) -> ControlFlow<(), Option<Job>> {
         // The thread leaves its place in every pool that it is in.
         let places = || std::iter::successors(Some(self), |worker| worker.outer());
         for (place, filter) in places().zip([filter].into_iter().chain(std::iter::repeat(None))) {
             (place.registry.sleep).block(place.index, place.shared.role, filter);
         }
         self.local.search.paused_until.set(0);
-        let job = loop {
+        let next = loop {
             let limit = waiter.before_sleep();
             let needs_waking = self.registry.sleep.needs_waking();
             if waiter.is_done(true) {
-                break None;
+                break Break(());
             }
             if let job @ Some(_) = self.find_for(filter, waiter) {
-                break job;
+                break Continue(job);
             }
             if needs_waking && self.registry.has_jobs() {
                 self.registry.wake(None);
@@ -131,7 +139,7 @@ impl Worker<'_> {
             let is_woken = self.shared.parker.park(Some(limit));
             self.local.search.slept.set(Some((asleep, clock::now())));
             if is_woken || waiter.poll() {
-                break None;
+                break Continue(None);
             }
             if let Some(filter) = filter.filter(|_| limit == TICK) {
                 self.uncover(filter);
@@ -142,6 +150,6 @@ impl Worker<'_> {
         if filter.is_some() && self.registry.sleep.needs_waking() && self.registry.has_jobs() {
             self.registry.wake(None);
         }
-        job
+        next
     }
 }

@@ -393,14 +393,14 @@ impl<'run> Stream<'run> {
             // If the wait turns into a stall, its trace should have the tasks involved.
             self.hand_over_log(recording.is_live());
             self.phases.enter(phase, || self.state.slab.taken());
-            recording.resume(0);
+            self.run.note_caller(true);
         }
     }
 
     pub(super) fn end_wait(&mut self) {
         self.slots.progress.stop_awaiting();
-        if let Some(recording) = self.run.recording {
-            recording.pause(0);
+        if self.run.recording.is_some() {
+            self.run.note_caller(false);
             self.phases.enter(Phase::Submit, || self.state.slab.taken());
         }
     }

@@ -35,8 +35,11 @@ pub struct NewGroup {
 
 /// A reduced argument, with its types erased.
 pub trait Reducing {
-    /// Whether the argument can share partial results with one that made this `reducer`.
+    /// Whether the argument may run beside one that made this `reducer`.
     fn agrees_with(&self, reducer: &dyn Any) -> bool;
+
+    /// Whether its calls go on in each other's partial results. A group is all of one sort.
+    fn is_shared(&self) -> bool;
 
     /// Begins a group for `view`, which is the argument's and has been claimed in `buffers`.
     fn new_group(&self, view: View<'_>, buffers: &mut Buffers) -> NewGroup;
@@ -50,8 +53,8 @@ pub trait Reducing {
 
 pub(super) struct Group {
     new: NewGroup,
-    /// The offset of the first element, and then each axis's length and stride.
-    layout: SmallVec<[isize; 5]>,
+    /// Whether parts are shared, the offset of the first element, and each axis's length and stride.
+    layout: SmallVec<[isize; 6]>,
     claim: Claim,
     kernel: u32,
     leaves: u64,
@@ -108,7 +111,8 @@ impl Reductions {
             .iter()
             .zip(view.strides)
             .flat_map(|(&len, &stride)| [len as isize, stride]);
-        let layout: SmallVec<_> = [view.place.offset()].into_iter().chain(axes).collect();
+        let start = [argument.is_shared().into(), view.place.offset()];
+        let layout: SmallVec<_> = start.into_iter().chain(axes).collect();
         let mut own = None;
         for number in self.overlapping(claim) {
             let group = &self.open[&number];

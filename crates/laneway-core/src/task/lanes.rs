@@ -84,6 +84,14 @@ impl Lanes {
             })
     }
 
+    /// Calls `body` while holding a lane, unless another thread has it.
+    pub fn if_free(&self, number: usize, body: impl FnOnce()) {
+        if let Some(lane) = self.lanes.get(number).filter(|lane| lane.try_hold()) {
+            body();
+            lane.release();
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (usize, &Lane)> {
         self.lanes.iter().map(|(number, lane)| (number, &**lane))
     }

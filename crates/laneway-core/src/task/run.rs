@@ -27,7 +27,7 @@ use super::store::TaskRef;
 use crate::error::Error;
 use crate::memory::Owner;
 use crate::pool::{Group, Registry};
-use crate::record::Recording;
+use crate::record::{Level, Recording};
 use crate::sys::sync::{Mutex, ignore_panic, lock};
 
 /// A runtime's devices, as far as a run's caller has to do with them.
@@ -150,6 +150,19 @@ impl Run<'_> {
     pub(super) fn is_feeding_devices(&self) -> bool {
         self.devices
             .is_some_and(|devices| devices.is_fed_by_caller(self))
+    }
+
+    /// Level 3: notes whether the caller is looking for tasks from now on. Its lane says nothing of
+    /// that while a spare thread is at work there.
+    #[inline]
+    pub fn note_caller(&self, is_looking: bool) {
+        let recording = self.recording.filter(|it| it.level() >= Level::Scheduler);
+        if let Some((recording, lanes)) = recording.zip(self.lanes) {
+            lanes.if_free(0, || match is_looking {
+                true => recording.resume(0),
+                false => recording.pause(0),
+            });
+        }
     }
 
     /// Wakes the caller, to look at what it waits for.

@@ -106,7 +106,11 @@ struct Member<'a, T, D, R> {
 impl<T: Send + Sync, D: Dimension, R: Reducer<T>> Reducing for Member<'_, T, D, R> {
     fn agrees_with(&self, method: &dyn Any) -> bool {
         let method = method.downcast_ref::<Method<R>>();
-        method.is_some_and(|it| it.is_shared == self.is_shared && it.reducer == *self.reducer)
+        method.is_some_and(|it| it.reducer == *self.reducer)
+    }
+
+    fn is_shared(&self) -> bool {
+        self.is_shared
     }
 
     fn new_group(&self, view: View<'_>, buffers: &mut Buffers) -> NewGroup {

@@ -51,7 +51,6 @@ impl Subtree {
 }
 
 /// How a group reduces.
-#[derive(Clone, PartialEq)]
 pub struct Method<R> {
     pub reducer: R,
     /// Whether calls go on in each other's parts, instead of making leaves.

@@ -64,7 +64,7 @@ fn a_spoiled_region_is_remembered_among_thousands() {
     let mut data = vec![0; 2000];
     let result = runtime_with(1, RunOptions::new().ring_size(4)).stream(|s| {
         let data = s.lend(&mut data);
-        s.task("bad", data.slice(..1).read(), |_| fail())?;
+        s.task("bad", data.slice(..1).write(), |_| fail())?;
         for i in (1..2000).chain([0]) {
             s.task("set", data.slice(i..=i).write(), |mut item| item.fill(1))?;
         }

@@ -27,7 +27,9 @@ fn it_saves_the_latest_records_on_request() {
         assert!(local_ids.eq(counts.dropped..tasks));
     };
 
-    let run = runtime_with(1, RunOptions::new().flight_recorder(recorder.clone())).stream(|s| {
+    // With room for all tasks, one thread runs them and so fills one buffer at a time.
+    let options = RunOptions::new().ring_size(8192);
+    let run = runtime_with(1, options.flight_recorder(recorder.clone())).stream(|s| {
         run_some(s, 5000)?;
         assert_saves_up_to(5000);
         std::fs::remove_file(&path)?;

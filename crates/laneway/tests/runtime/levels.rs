@@ -145,17 +145,22 @@ fn level_3_shows_a_worker_wake_steal_and_run_dry() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("run.lane");
     let run = runtime_with(2, at(Level::Scheduler).trace_file(&path)).stream(|s| {
-        s.task("loot", (), |()| {})?;
         let expected = [Phase::Sleep, Phase::Steal, Phase::Dispatch, Phase::Idle];
         let expected = BTreeSet::from(expected.map(|phase| phase as u32));
         eventually(|| {
+            // The worker has gone to sleep since the last try, unless the machine is busy.
+            s.task("loot", (), |()| {}).unwrap();
             phases(&Trace::open(&path).ok()?, Role::Core)
                 .is_superset(&expected)
                 .then_some(())
         });
         Ok(())
     });
-    assert_eq!(reconciled(&run.unwrap().trace().unwrap()).collected, 1);
+    let run = run.unwrap();
+    assert_eq!(
+        reconciled(&run.trace().unwrap()).collected,
+        run.task_count()
+    );
 }
 
 #[test]
@@ -263,7 +268,7 @@ fn a_failed_run_has_its_trace() {
 #[test]
 fn a_trace_in_memory_drops_its_oldest_records_past_its_limit() {
     let mut total = 0;
-    let runtime = runtime_with(1, at(Level::Kernels).trace_memory(64 << 10));
+    let runtime = runtime_with(1, at(Level::Kernels).trace_memory(64 << 10).ring_size(8192));
     let trace = runtime
         .stream(|s| count_up(s, &mut total, 5000))
         .unwrap()

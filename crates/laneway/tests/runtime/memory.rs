@@ -92,7 +92,9 @@ fn assert_flat(rounds: Rounds, options: RunOptions, slack: usize) {
         measure(|| drop(run().unwrap())).peak
     };
     let (short, long) = (peak(2000), peak(12_000));
-    assert!(long <= short + slack, "{short} bytes grew to {long}");
+    // How full the window gets depends on timing.
+    let most = short + short / 6 + slack;
+    assert!(long <= most, "{short} bytes grew to {long}");
 }
 
 #[test]

@@ -49,11 +49,12 @@ impl Reducer<u32> for Counting {
 }
 
 #[test]
-fn there_is_one_copy_for_each_worker_and_not_for_each_task() {
+fn shared_parts_make_one_copy_for_each_worker_and_not_for_each_task() {
     let mut total = 0;
     let run = runtime(2).stream(|s| {
         let total = s.lend_value(&mut total);
-        (0..1000).try_for_each(|_| s.task("add", total.reduce(Counting), |n| *n += 1).map(drop))
+        let shared = || total.reduce(Counting).shared();
+        (0..1000).try_for_each(|_| s.task("add", shared(), |n| *n += 1).map(drop))
     });
     assert_eq!((run.unwrap().task_count(), total), (1001, 1000));
     assert!((1..=2).contains(&IDENTITIES.get()));
