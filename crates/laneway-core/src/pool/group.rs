@@ -9,7 +9,8 @@
 //!    job was queued throughout, and the nodes that the thief read did not change.
 
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
+
+use crate::sys::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 /// The storage of one group at a time.
 #[derive(Default)]

@@ -1,1 +1,212 @@
+//! loom models of the pool's protocols. Under loom a deque starts with two entries.
 
+use std::iter;
+use std::ptr::without_provenance;
+use std::sync::Arc;
+
+use loom::thread;
+
+use super::deque::Deque;
+use super::group::{Filter, Group, GroupNode};
+use super::job::Job;
+use super::sleep::{Role, Sleep, Wake};
+use crate::sys::Parker;
+use crate::sys::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
+use crate::sys::sync::model::{Plain, explore};
+
+/// All its fields say `number`, so a torn one shows.
+fn job(number: usize) -> Job {
+    Job {
+        target: without_provenance(number),
+        index: number,
+        part: number as u32,
+        group: Group::ROOT,
+    }
+}
+
+#[derive(Default)]
+struct Jobs {
+    deque: Deque,
+    data: [Plain; 4],
+}
+
+impl Jobs {
+    /// Only the model's first thread pushes and pops.
+    fn push(&self, job: Job) {
+        self.data[job.index].set(1);
+        // SAFETY: see above.
+        unsafe { self.deque.push(job) };
+    }
+
+    fn pop(&self) -> Option<Job> {
+        // SAFETY: as in `push`.
+        unsafe { self.deque.pop(|_| true) }
+    }
+
+    fn run(&self, job: Job) {
+        assert_eq!([job.target.addr(), job.part as usize], [job.index; 2]);
+        assert_eq!(self.data[job.index].get(), 1, "it has run before");
+        self.data[job.index].set(2);
+    }
+
+    fn thief(self: &Arc<Self>, tries: usize) -> thread::JoinHandle<()> {
+        let jobs = self.clone();
+        let steal = move |_| {
+            let stolen = jobs.deque.steal(|_| true);
+            stolen.into_iter().for_each(|job| jobs.run(job));
+        };
+        thread::spawn(move || (0..tries).for_each(steal))
+    }
+
+    fn finish(&self, count: usize, thieves: impl IntoIterator<Item = thread::JoinHandle<()>>) {
+        iter::from_fn(|| self.pop()).for_each(|job| self.run(job));
+        thieves.into_iter().for_each(|it| it.join().unwrap());
+        assert!(self.data[..count].iter().all(|data| data.get() == 2));
+    }
+}
+
+#[test]
+fn the_owner_and_two_thieves_take_each_job_once() {
+    explore(2, || {
+        let jobs = Arc::<Jobs>::default();
+        (0..2).for_each(|number| jobs.push(job(number)));
+        jobs.finish(2, [jobs.thief(1), jobs.thief(1)]);
+    });
+}
+
+#[test]
+fn the_owner_does_not_pop_what_a_quick_thief_has_taken() {
+    explore(3, || {
+        let jobs = Arc::<Jobs>::default();
+        (0..2).for_each(|number| jobs.push(job(number)));
+        jobs.finish(2, [jobs.thief(2)]);
+    });
+}
+
+#[test]
+fn a_ring_wraps_or_grows_under_a_thief() {
+    explore(2, || {
+        let jobs = Arc::<Jobs>::default();
+        let thief = jobs.thief(2);
+        (0..4).for_each(|number| jobs.push(job(number)));
+        jobs.finish(4, [thief]);
+    });
+}
+
+#[test]
+fn a_waiter_steals_nothing_from_the_next_group_in_the_same_node() {
+    explore(3, || {
+        let (jobs, node) = (Arc::<Jobs>::default(), Arc::<GroupNode>::default());
+        let [ours, theirs] = [8, 16].map(without_provenance);
+        let (thief_jobs, filter) = (jobs.clone(), Filter::within(Group::ROOT, ours));
+        let thief = thread::spawn(move || {
+            let stolen = thief_jobs.deque.steal(|job| filter.accepts(job.group));
+            stolen.map(|job| job.index)
+        });
+        let group = node.open(Group::ROOT, ours);
+        jobs.push(Job { group, ..job(0) });
+        if jobs.pop().is_some() {
+            let group = node.open(Group::ROOT, theirs);
+            jobs.push(Job { group, ..job(1) });
+        }
+        assert_ne!(thief.join().unwrap(), Some(1));
+    });
+}
+
+/// As the thief of a fork ends it. loom fails a model in which a thread sleeps for ever.
+#[test]
+fn a_flag_and_an_unpark_end_a_wait() {
+    explore(4, || {
+        let shared = Arc::new((Parker::default(), AtomicBool::new(false), Plain::default()));
+        let thief = shared.clone();
+        thread::spawn(move || {
+            thief.0.unpark();
+            thief.2.set(1);
+            thief.1.store(true, Release);
+            thief.0.unpark();
+        });
+        while !shared.1.load(Acquire) {
+            shared.0.park(None);
+        }
+        assert_eq!(shared.2.get(), 1);
+    });
+}
+
+/// The steps of `Registry` and `threads` that concern sleep.
+#[derive(Default)]
+struct Pool {
+    deque: Deque,
+    sleep: Sleep,
+    parkers: [Parker; 2],
+}
+
+impl Pool {
+    fn wake(&self) -> Option<Wake> {
+        let wake = self.sleep.choose(None);
+        if let Some(Wake::Worker(worker)) = wake {
+            self.parkers[worker].unpark();
+        }
+        wake
+    }
+
+    fn submit(&self, job: Job) -> Option<Wake> {
+        // SAFETY: only the model's first thread submits.
+        unsafe { self.deque.push(job) };
+        self.sleep.needs_waking().then(|| self.wake())?
+    }
+
+    fn notify_if_work(&self) -> Option<Wake> {
+        (self.sleep.needs_waking() && self.deque.len() > 0).then(|| self.wake())?
+    }
+
+    /// A thread that takes one job, which is so long that the thread never comes back.
+    fn serve_once(self: &Arc<Self>, worker: usize) -> thread::JoinHandle<()> {
+        let pool = self.clone();
+        pool.sleep.start_searching();
+        thread::spawn(move || {
+            while pool.deque.steal(|_| true).is_none() {
+                pool.sleep.rest(worker, Role::Regular);
+                pool.notify_if_work();
+                while pool.sleep.is_resting(worker, Role::Regular) {
+                    pool.parkers[worker].park(None);
+                }
+            }
+            pool.sleep.stop_searching();
+            pool.notify_if_work();
+        })
+    }
+}
+
+#[test]
+fn a_job_wakes_a_thread_that_is_going_to_rest() {
+    explore(4, || {
+        let pool = Arc::<Pool>::default();
+        let worker = pool.serve_once(0);
+        pool.submit(job(0));
+        worker.join().unwrap();
+    });
+}
+
+#[test]
+fn a_searcher_that_finds_a_job_wakes_a_thread_for_the_next() {
+    explore(1, || {
+        let pool = Arc::<Pool>::default();
+        let workers = [0, 1].map(|worker| pool.serve_once(worker));
+        (0..2).for_each(|number| _ = pool.submit(job(number)));
+        workers.into_iter().for_each(|it| it.join().unwrap());
+    });
+}
+
+#[test]
+fn one_spare_starts_for_a_job_that_comes_while_a_waiter_blocks() {
+    explore(4, || {
+        let pool = Arc::<Pool>::default();
+        let waiter_pool = pool.clone();
+        let waiter = thread::spawn(move || {
+            waiter_pool.sleep.block(0, Role::Regular, None);
+            waiter_pool.notify_if_work()
+        });
+        let wakes = [pool.submit(job(0)), waiter.join().unwrap()];
+        assert!(wakes.into_iter().flatten().eq([Wake::NewSpare]));
+    });
+}

@@ -10,7 +10,7 @@
 //!
 //! | Module | Holds |
 //! |---|---|
-//! | `count`, `shares`, `lanes`, `commute`, `futures` | the concurrent protocols, each with its argument |
+//! | `count`, `units`, `shares`, `lanes`, `commute`, `futures` | the concurrent protocols, each with its argument |
 //! | `faults`, `cancel`, `options`, `class`, `stall` | plain data |
 //! | `run`, `store`, `visit` | one run's state, the tasks in it, and a thread that works on them |
 //! | `work`, `awaiting` | the drivers of loops, blocks and futures |
@@ -34,6 +34,7 @@ mod run;
 mod shares;
 mod stall;
 mod store;
+mod units;
 mod visit;
 mod watchdog;
 mod work;

@@ -1,15 +1,9 @@
 //! The state that the threads of one run share.
-//!
-//! A run lives on its caller's stack, and is a count of *units*: one for each task that its store
-//! says it must wait for, and one for each visit that is under way. A visit takes off all that it
-//! has ended when it leaves, with release, and the caller returns when it reads zero, with acquire.
-//! So the run of every job is alive, no thread touches a run that has ended, and no counter is
-//! shared per task.
 
 use std::any::Any;
 use std::cell::Cell;
 use std::ops::Deref;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -24,6 +18,7 @@ use super::lanes::Lanes;
 use super::options::Options;
 use super::stall::Stall;
 use super::store::TaskRef;
+use super::units::Units;
 use crate::error::Error;
 use crate::memory::Owner;
 use crate::pool::{Group, Registry};
@@ -50,7 +45,7 @@ pub trait Devices: Any + Sync {
 
 #[derive(Default)]
 pub(super) struct Counts {
-    pub units: AtomicU64,
+    pub units: Units,
     /// The tasks that visits have ended and reported.
     pub ended: AtomicU64,
     /// The tokens that passes of subgraphs have taken.
@@ -111,13 +106,14 @@ impl Run<'_> {
     /// Makes the run wait for so many more units. The caller is the run's, or has a unit.
     #[inline]
     pub fn add_units(&self, units: u64) {
-        self.counts.units.fetch_add(units, Relaxed);
+        self.counts.units.add(units);
     }
 
     /// For the run's caller: takes back units that it has added.
     #[inline]
     pub fn remove_units(&self, units: u64) {
-        self.counts.units.fetch_sub(units, AcqRel);
+        // SAFETY: the caller is the one to free the run.
+        unsafe { Units::release(&self.counts.units, units) };
     }
 
     /// Takes off units, and wakes the caller if they were the last, unless this is that `worker`.
@@ -126,15 +122,12 @@ impl Run<'_> {
     /// They are the caller's to take off, and the caller keeps the pool alive.
     #[inline]
     pub(super) unsafe fn release_units(run: *const Self, units: u64, worker: Option<usize>) {
-        // SAFETY: the run is alive until the count changes.
-        let (registry, caller, count): (&Registry, _, _) = unsafe {
-            (
-                (*run).registry,
-                (*run).caller,
-                &Deref::deref(&(*run).counts).units,
-            )
+        // SAFETY: the run is alive until the count changes, which is the last step here.
+        let (registry, caller, were_last): (&Registry, _, _) = unsafe {
+            let count = &raw const Deref::deref(&(*run).counts).units;
+            ((*run).registry, (*run).caller, Units::release(count, units))
         };
-        if count.fetch_sub(units, AcqRel) == units && worker != Some(caller) {
+        if were_last && worker != Some(caller) {
             registry.unpark(caller);
         }
     }
@@ -142,7 +135,7 @@ impl Run<'_> {
     /// Whether every unit has been taken off.
     #[inline]
     pub fn has_ended(&self) -> bool {
-        self.counts.units.load(Acquire) == 0
+        self.counts.units.are_none()
     }
 
     /// Whether the caller must keep polling devices, and so take other jobs one at a time.
