@@ -103,7 +103,7 @@ fn participants_take_each_item_once() {
 /// Each item is so long that its participant never comes back.
 #[test]
 fn no_participant_leaves_while_an_item_is_moving() {
-    explore(2, || {
+    explore(3, || {
         let take = |shares: &Shares, number| shares.take_one(number as u32);
         assert!(
             on_threads(3, &dealt(3, 3), take)
