@@ -80,21 +80,21 @@ pub use submit::Submit;
 pub use task::Task;
 
 /// Runs the guide's code.
-#[cfg(doctest)]
-#[doc = include_str!("../tests/guide.md")]
+#[cfg(all(doctest, laneway_manual))]
+#[doc = include_str!("../../../docs/guide.md")]
 struct Guide;
 
 /// Runs the code of the guide to composition.
-#[cfg(doctest)]
-#[doc = include_str!("../tests/composition.md")]
+#[cfg(all(doctest, laneway_manual))]
+#[doc = include_str!("../../../docs/composition.md")]
 struct CompositionGuide;
 
 /// Runs the README's code.
-#[cfg(doctest)]
-#[doc = include_str!("../tests/readme.md")]
+#[cfg(all(doctest, laneway_manual))]
+#[doc = include_str!("../../../README.md")]
 struct Readme;
 
 /// Runs the code of the guide to devices.
-#[cfg(doctest)]
-#[doc = include_str!("../tests/devices.md")]
+#[cfg(all(doctest, laneway_manual))]
+#[doc = include_str!("../../../docs/devices.md")]
 struct DeviceGuide;
