@@ -262,11 +262,8 @@ impl<'env, S: Store> Builder<'env, S> {
         F: for<'v> FnMut(ViewsOf<'v, A>) -> Result<T, KernelError> + Send + 'env,
         T: Send + 'env,
     {
+        self.core.store.make_room_for_value();
         let (room, value) = self.room_for::<T>();
-        let spec = Spec {
-            produces: true,
-            ..spec
-        };
         self.add_task(&spec, (args, room.write()), move |(views, room)| {
             kernel(views).map(|value| room.set(value))
         })?;

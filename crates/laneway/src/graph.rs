@@ -170,7 +170,7 @@ impl<'env> Graph<'env> {
     /// # Errors
     /// If the tensor is not this graph's or the shapes differ; if tasks write the tensor and the
     /// data is read-only; or if the layouts differ and tasks use the tensor transposed, reshaped or
-    /// without one of its axes.
+    /// without one of its axes, or it has more than six.
     pub fn bind<'a, T, D, L>(
         &'a mut self,
         tensor: &Tensor<T, D>,

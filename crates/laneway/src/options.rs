@@ -137,7 +137,8 @@ impl RunOptions {
     }
 
     /// The most bytes that a stream's temporaries, and the arrays that its closed scopes still own,
-    /// may take at one time. The default is 4 GiB, or 1 GiB on a 32-bit target.
+    /// may take at one time. The default is 4 GiB, or 1 GiB on a 32-bit target. It gives way if
+    /// the workers are idle and no task ends for 10 s.
     pub fn heap_limit(mut self, bytes: usize) -> Self {
         self.0.heap_limit = bytes;
         self

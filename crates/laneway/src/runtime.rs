@@ -64,6 +64,8 @@ impl RuntimeBuilder {
     /// The bytes of stack that every kernel has: on any worker, the calling thread included, and at
     /// any depth of nested runs. The default is 8 MiB, and the value is clamped to between 64 KiB and
     /// 1 GiB. Only the pages that are used take memory.
+    ///
+    /// That takes x86, or 64-bit ARM under Unix. Elsewhere it sizes only the runtime's own threads.
     pub fn stack_size(mut self, bytes: usize) -> Self {
         self.stack_size = Some(bytes.clamp(64 << 10, 1 << 30));
         self

@@ -85,7 +85,7 @@ impl<T> Future for Spawned<T> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let result = ready!(Pin::new(&mut self.result).poll(context));
-        self.cancel = None;
+        self.cancel.take().into_iter().for_each(CancelToken::retire);
         let outcome = result.expect("a future is not polled once it is ready");
         Poll::Ready(outcome.unwrap_or_else(|payload| resume_unwind(payload)))
     }

@@ -126,6 +126,8 @@ pub trait Submit<'env>: sealed::AsBuilder<'env> {
     /// # Ok::<(), laneway::Error>(())
     /// ```
     ///
+    /// In a stream, this first waits while 8 closed scopes for each worker have values left to drop.
+    ///
     /// # Errors
     /// As for [`task`](Self::task).
     #[track_caller]
@@ -163,8 +165,9 @@ pub trait Submit<'env>: sealed::AsBuilder<'env> {
     /// # Ok::<(), laneway::Error>(())
     /// ```
     ///
-    /// The future cannot keep the kernel's views, and is dropped if the run is stopped. One that
-    /// needs an executor's context, as Tokio's sockets do, must be spawned there: await its handle.
+    /// The future cannot keep the kernel's views, and is dropped if the run is stopped or its
+    /// orchestrator fails. One that needs an executor's context, as Tokio's sockets do, must be
+    /// spawned there: await its handle.
     ///
     /// # Errors
     /// As for [`task`](Self::task), or if the task is only [for a device](Task::on).
@@ -364,7 +367,8 @@ pub trait Submit<'env>: sealed::AsBuilder<'env> {
 
     /// Runs a subgraph as one task. In each tensor, its argument is the smallest box that holds all
     /// that its tasks touch, and is updated if any of them writes there. Uses of one subgraph run
-    /// in turn. If one of its tasks fails, what depends on any part of it is cancelled.
+    /// in turn. If one of its tasks fails, what depends on any part of it is cancelled, and so are its
+    /// later uses.
     ///
     /// A priority of `task` orders only the start. The tasks inside have their own, and their own cores.
     ///

@@ -73,7 +73,8 @@ impl Graph {
                 format!("cannot bind the tensor: {problem}"),
             ))
         };
-        if !view.place.starts_like_buffer() || *view.shape != *old.shape {
+        let has_axes = *view.shape == *old.shape && *view.strides == *old.binding.strides;
+        if !(has_axes && view.place.starts_like_buffer()) {
             return refuse(
                 ErrorKind::Shape,
                 "only a whole tensor can be bound, not a part of one",

@@ -16,6 +16,7 @@ use super::declared::Declarations;
 use super::log::PassLog;
 use super::nodes::{Node, Nodes};
 use crate::memory::Bindings;
+use crate::pool::YIELD;
 use crate::record::Recording;
 use crate::submit::{next_token, token};
 use crate::task::{Count, Describe, Execute, Shares, StoreHeader, TaskInfo, TaskRef, Visit};
@@ -213,7 +214,7 @@ impl Tasks {
                 return match graph.pass().number % PASSES_PER_TURN == 1
                     && visit.run().registry.has_jobs()
                 {
-                    true => visit.inject(launch.job(1, visit.run().group()), 0),
+                    true => visit.inject(launch.job(1, visit.run().group()), YIELD),
                     false => Self::begin_pass(this, visit),
                 };
             }
@@ -338,7 +339,7 @@ impl Tasks {
                 }
             }
             if OBSERVED {
-                visit.record_finish(token);
+                visit.record_finish();
             }
         }
     }

@@ -47,6 +47,8 @@ pub struct Budget {
     pub open_bytes: usize,
     /// The bytes that closed scopes hold.
     pub draining_bytes: usize,
+    /// How many of those scopes own arrays or values.
+    pub draining_owners: usize,
     draining: VecDeque<Draining>,
     /// By size, the last one freed last.
     free: BTreeMap<usize, Vec<Chunk>>,
@@ -94,6 +96,7 @@ impl Budget {
 
     /// Counts `bytes` that a closed scope owns, until the task that drops them has ended.
     pub fn count_until(&mut self, bytes: usize, dropper: Node) {
+        self.draining_owners += 1;
         self.drain(bytes, None, vec![dropper]);
     }
 
@@ -106,6 +109,7 @@ impl Budget {
                 let Draining { chunk, bytes, .. } =
                     self.draining.remove(index).expect("it was seen");
                 self.draining_bytes -= bytes;
+                self.draining_owners -= usize::from(chunk.is_none());
                 if let Some(chunk) = chunk {
                     self.free_bytes += bytes;
                     self.free.entry(chunk.bytes.len()).or_default().push(chunk);

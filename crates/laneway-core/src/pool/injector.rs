@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use crossbeam_utils::CachePadded;
 
-use super::group::Group;
+use super::group::{Filter, Group};
 use super::job::Job;
 use crate::sys::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
 use crate::sys::sync::{Mutex, lock};
@@ -75,10 +75,29 @@ impl Injector {
         self.urgent.load(Relaxed) != 0
     }
 
-    /// Whether some job has a priority above `priority`.
-    pub fn outranks(&self, priority: i32) -> bool {
-        let outranks = |shard: &CachePadded<Shard>| shard.best.load(Relaxed) > priority.into();
-        !self.is_empty() && self.shards.iter().any(outranks)
+    /// Whether some job that passes `filter` has a priority above `priority`.
+    pub fn outranks(&self, priority: i32, filter: Filter) -> bool {
+        let is_above = |(group, jobs): &(Group, BTreeMap<Rank, Job>)| {
+            filter.accepts(*group) && jobs.keys().next().is_some_and(|rank| rank.0.0 > priority)
+        };
+        let mut shards = (self.shards.iter()).filter(|it| it.best.load(Relaxed) > priority.into());
+        !self.is_empty()
+            && shards
+                .any(|it| filter == Filter::ANY || lock(&it.queues).by_group.iter().any(is_above))
+    }
+
+    /// The lowest priority of any job.
+    pub fn lowest(&self) -> i32 {
+        let lowest = |shard: &CachePadded<Shard>| {
+            let queues = lock(&shard.queues);
+            let lasts = queues
+                .by_group
+                .iter()
+                .flat_map(|it| it.1.keys().next_back());
+            lasts.map(|rank| rank.0.0).min()
+        };
+        let filled = (self.shards.iter()).filter(|shard| shard.best.load(Relaxed) != EMPTY);
+        filled.filter_map(lowest).min().unwrap_or(i32::MAX)
     }
 
     /// Queues a job in the shard that `home` stands for.

@@ -12,6 +12,7 @@ use std::thread;
 use super::group::Filter;
 use super::job::Job;
 use super::worker::{Header, Worker};
+use crate::sys::sync::abort_on_panic;
 
 #[repr(C)]
 struct Fork<F, R> {
@@ -102,6 +103,6 @@ impl Worker<'_> {
         if self.shared.deque.peek().any(|job| job.target == target) {
             self.uncover(filter);
         }
-        self.wait(Some(filter), &mut || is_done.load(Acquire));
+        abort_on_panic(|| self.wait(filter, &mut || is_done.load(Acquire)));
     }
 }

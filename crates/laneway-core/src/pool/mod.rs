@@ -8,6 +8,7 @@
 //! | `registry` | all of those, for one pool |
 //! | `worker`, `search` | a thread's handle on the registry, and the order in which it looks for jobs |
 //! | `threads`, `wait`, `join` | what threads do: serve, wait, and fork |
+//! | `relief` | a thread for a run that all others have left |
 //! | `timer`, `blocking` | the threads that run no jobs |
 //!
 //! Any thread becomes a [`Worker`] for as long as it is inside a call to the pool. A pool of `n`
@@ -22,6 +23,7 @@ mod join;
 #[cfg(all(test, laneway_loom))]
 mod models;
 mod registry;
+mod relief;
 mod search;
 mod sleep;
 #[cfg(all(test, not(laneway_loom)))]
@@ -33,7 +35,8 @@ mod worker;
 
 pub use group::{Filter, Group};
 pub use job::Job;
-pub use registry::{Config, Registry};
+pub use registry::{Config, Registry, YIELD};
+pub use relief::Relief;
 pub use threads::Pool;
 pub use timer::Tick;
 pub use wait::{TICK, Waiter};

@@ -9,7 +9,7 @@ use loom::thread;
 use super::deque::Deque;
 use super::group::{Filter, Group, GroupNode};
 use super::job::Job;
-use super::sleep::{Role, Sleep, Wake};
+use super::sleep::{Help, Role, Sleep, Wake};
 use crate::sys::Parker;
 use crate::sys::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
 use crate::sys::sync::model::{Plain, explore};
@@ -203,7 +203,7 @@ fn one_spare_starts_for_a_job_that_comes_while_a_waiter_blocks() {
         let pool = Arc::<Pool>::default();
         let waiter_pool = pool.clone();
         let waiter = thread::spawn(move || {
-            waiter_pool.sleep.block(0, Role::Regular, None);
+            waiter_pool.sleep.block(0, Role::Regular, Help::Nothing);
             waiter_pool.notify_if_work()
         });
         let wakes = [pool.submit(job(0)), waiter.join().unwrap()];

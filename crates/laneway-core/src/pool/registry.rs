@@ -18,9 +18,13 @@ use super::job::Job;
 use super::sleep::{Role, Sleep, Wake};
 use super::timer::Timer;
 use crate::record::{Recorder, ThreadRecorder};
+use crate::sys::fork::Process;
 use crate::sys::stack::Stacks;
 use crate::sys::sync::{Mutex, lock};
 use crate::sys::{Parker, cpu_time};
+
+/// The priority of a job that is to go behind all that are queued, but not behind later ones.
+pub const YIELD: i32 = i32::MIN;
 
 /// What a pool is made with.
 #[derive(Clone, Copy, Debug)]
@@ -118,6 +122,7 @@ pub(super) type StartThread = fn(Arc<Registry>, usize) -> io::Result<JoinHandle<
 /// The queues, the workers and the services of one pool.
 pub struct Registry {
     pub(super) config: Config,
+    pub(super) process: Process,
     /// The first caller, then the regular threads, and then spares and further callers as they come.
     pub(super) workers: boxcar::Vec<WorkerShared>,
     pub(super) injector: Injector,
@@ -152,6 +157,7 @@ impl Registry {
         let worker = |index| WorkerShared::new(role(index), index, &config);
         Arc::new_cyclic(|this| Self {
             config,
+            process: Process::current(),
             workers: (0..config.workers).map(worker).collect(),
             injector: Injector::new(config.workers),
             sleep: Sleep::default(),
@@ -173,7 +179,10 @@ impl Registry {
     }
 
     /// Queues a job from any thread. `home` spreads such threads over the shards.
-    pub fn inject(&self, home: usize, job: Job, priority: i32) {
+    pub fn inject(&self, home: usize, job: Job, mut priority: i32) {
+        if priority == YIELD {
+            priority = self.injector.lowest().min(0);
+        }
         self.injector.push(home, job, priority);
         self.notify(job.group);
     }
@@ -227,7 +236,7 @@ impl Registry {
         match self.sleep.choose(group) {
             None => {}
             Some(Wake::Worker(worker)) => self.unpark(worker),
-            // Waiters look for their own jobs now and then, so the pool can do without a spare.
+            // If no thread can be started, a blocked waiter tries again at its next tick.
             Some(Wake::NewSpare) => {
                 let started = self.start(self.add_worker(Role::Spare));
                 started.unwrap_or_else(|_| self.sleep.cancel_spare());

@@ -1,7 +1,8 @@
 //! The order in which a worker looks for a job.
 //!
 //! 1. Jobs with a priority above zero.
-//! 2. While there are several callers, the jobs of the one whose turn it is.
+//! 2. For a spare thread, the jobs that waiters have left to it. While there are several callers,
+//!    those of the one whose turn it is.
 //! 3. Its own deque, newest first.
 //! 4. Other deques, oldest first, and injected jobs of priority zero, in either order.
 //! 5. Jobs with a priority below zero.
@@ -71,9 +72,12 @@ impl Worker<'_> {
 
     #[inline(never)]
     fn must_yield(&self, priority: i32) -> bool {
-        self.is_surplus()
-            || self.registry.injector.outranks(priority.max(0))
-            || priority <= 0 && self.takes_turns() && !self.is_in_turn()
+        let scope = self.scope.get();
+        // Inside a wait, the thread would only come back to the same work.
+        let is_due_elsewhere =
+            || self.is_surplus() || priority <= 0 && self.takes_turns() && !self.is_in_turn();
+        scope == Filter::ANY && is_due_elsewhere()
+            || self.registry.injector.outranks(priority.max(0), scope)
     }
 
     /// Notes that the worker has ended so many tasks, for it to judge their size.
@@ -98,8 +102,8 @@ impl Worker<'_> {
             return urgent;
         }
         if wanted.filter == Filter::ANY
-            && self.takes_turns()
-            && let favoured @ Some(_) = self.find_in_turn()
+            && (self.shared.role == Role::Spare || self.takes_turns())
+            && let favoured @ Some(_) = self.find_favoured()
         {
             return favoured;
         }
@@ -215,6 +219,12 @@ impl Worker<'_> {
     }
 
     #[inline(never)]
+    fn find_favoured(&self) -> Option<Job> {
+        let delegated = (self.shared.role == Role::Spare).then(|| self.registry.sleep.delegated());
+        let found = (delegated.into_iter().flatten()).find_map(|filter| self.find_within(filter));
+        found.or_else(|| self.takes_turns().then(|| self.find_in_turn())?)
+    }
+
     fn find_in_turn(&self) -> Option<Job> {
         let (registry, turn) = (self.registry, &self.local.search.turn);
         if !self.is_in_turn() {
@@ -223,8 +233,12 @@ impl Worker<'_> {
             let next = later.find(|&caller| registry.filter_of_caller(caller).is_some());
             turn.set((next.unwrap_or(last), clock::now() + clock::ticks(TURN_NS)));
         }
+        self.find_within(registry.filter_of_caller(turn.get().0)?)
+    }
+
+    fn find_within(&self, filter: Filter) -> Option<Job> {
         let wanted = &mut Wanted {
-            filter: registry.filter_of_caller(turn.get().0)?,
+            filter,
             needs: None,
         };
         let found = self

@@ -15,6 +15,7 @@
 //! threads then wake each other one by one for as long as there is work.
 
 use crossbeam_utils::CachePadded;
+use smallvec::SmallVec;
 
 use super::group::{Filter, Group};
 use crate::sys::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -42,11 +43,21 @@ pub enum Wake {
     NewSpare,
 }
 
+/// What a blocked waiter does about jobs.
+#[derive(Clone, Copy)]
+pub enum Help {
+    /// It is waiting in another pool.
+    Nothing,
+    /// It may be woken for those that pass.
+    Takes(Filter),
+    /// It takes none, but needs those that pass.
+    Delegates(Filter),
+}
+
 struct Blocked {
     worker: usize,
     role: Role,
-    /// `None` for a waiter that takes no jobs.
-    filter: Option<Filter>,
+    help: Help,
 }
 
 #[derive(Default)]
@@ -160,14 +171,18 @@ impl Sleep {
     }
 
     /// Lists a waiter as blocked. Rule 2 applies afterwards.
-    pub fn block(&self, worker: usize, role: Role, filter: Option<Filter>) {
-        self.change(|state| {
-            state.blocked.push(Blocked {
-                worker,
-                role,
-                filter,
-            });
-        });
+    pub fn block(&self, worker: usize, role: Role, help: Help) {
+        self.change(|state| state.blocked.push(Blocked { worker, role, help }));
+    }
+
+    /// The jobs that waiters have left to spare threads, the latest waiter's first.
+    pub fn delegated(&self) -> SmallVec<[Filter; 4]> {
+        let delegated = |waiter: &Blocked| match waiter.help {
+            Help::Delegates(filter) => Some(filter),
+            _ => None,
+        };
+        let state = lock(&self.state);
+        state.blocked.iter().rev().filter_map(delegated).collect()
     }
 
     /// Takes a waiter off the list, unless its waker has.
@@ -187,7 +202,8 @@ impl Sleep {
 
 /// Unblocks the latest waiter that may take a job of `group`.
 fn take_waiter(state: &mut State, group: Group) -> Option<usize> {
-    let accepts = |waiter: &Blocked| waiter.filter.is_some_and(|filter| filter.accepts(group));
+    let accepts =
+        |waiter: &Blocked| matches!(waiter.help, Help::Takes(filter) if filter.accepts(group));
     let position = state.blocked.iter().rposition(accepts)?;
     Some(state.blocked.remove(position).worker)
 }

@@ -7,7 +7,7 @@ use super::group::{Filter, Group, GroupNode};
 use super::injector::Injector;
 use super::job::Job;
 use super::search::Wanted;
-use super::sleep::{MOST_SPARES, Role, Sleep, Wake};
+use super::sleep::{Help, MOST_SPARES, Role, Sleep, Wake};
 
 fn job(index: usize, group: Group) -> Job {
     Job {
@@ -49,7 +49,11 @@ fn injected_jobs_go_by_priority_across_shards() {
     for (index, priority) in [0, 5, -1, 0, 9].into_iter().enumerate() {
         injector.push(index, job(index, Group::ROOT), priority);
     }
-    assert!(injector.is_urgent() && injector.outranks(8) && !injector.outranks(9));
+    assert!(
+        injector.is_urgent()
+            && injector.outranks(8, Filter::ANY)
+            && !injector.outranks(9, Filter::ANY)
+    );
     assert_eq!(drain(&injector, 0, Filter::ANY), [4, 1, 0, 3]);
     assert!(!injector.is_urgent() && !injector.is_empty());
     assert_eq!(drain(&injector, i32::MIN, Filter::ANY), [2]);
@@ -77,7 +81,7 @@ fn a_resting_thread_is_woken_before_a_spare_and_nobody_while_one_searches() {
     let sleep = Sleep::default();
     (0..2).for_each(|_| _ = sleep.start_searching());
     sleep.rest(1, Role::Regular);
-    sleep.block(2, Role::Regular, None);
+    sleep.block(2, Role::Regular, Help::Nothing);
     assert_eq!(wake(&sleep, None), None);
     sleep.stop_searching();
     let woken = Vec::from_iter(iter::from_fn(|| wake(&sleep, None)));
@@ -91,7 +95,7 @@ fn a_resting_thread_is_woken_before_a_spare_and_nobody_while_one_searches() {
 fn callers_share_one_spare_and_spares_are_limited() {
     for (role, spares) in [(Role::Caller, 1), (Role::Regular, MOST_SPARES)] {
         let sleep = Sleep::default();
-        (0..2 * MOST_SPARES).for_each(|worker| sleep.block(worker, role, None));
+        (0..2 * MOST_SPARES).for_each(|worker| sleep.block(worker, role, Help::Nothing));
         assert_eq!(iter::from_fn(|| wake(&sleep, None)).count(), spares);
     }
 }

@@ -4,11 +4,13 @@
 //! want that lock, or take long. With no such job it blocks, and a spare thread takes its place.
 
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::ptr;
 use std::time::{Duration, Instant};
 
 use super::group::Filter;
 use super::job::Job;
 use super::search::Wanted;
+use super::sleep::Help;
 use super::worker::Worker;
 use crate::sys::{Backoff, clock};
 
@@ -21,6 +23,11 @@ pub trait Waiter {
     /// Whether the wait is over, after which it is not asked again. If the worker `will_sleep`
     /// otherwise, whoever ends the wait later must [unpark](super::Registry::unpark) the worker.
     fn is_done(&mut self, will_sleep: bool) -> bool;
+
+    /// Whether to take no jobs, and have a spare thread put those that pass the filter first.
+    fn delegates(&self) -> bool {
+        false
+    }
 
     /// Whether to ask [`needs`](Self::needs) about each job.
     fn is_selective(&self) -> bool {
@@ -60,9 +67,10 @@ impl<F: FnMut() -> bool> Waiter for F {
 }
 
 impl Worker<'_> {
-    /// Waits, and meanwhile does the jobs that pass `filter`, or with `None` no jobs.
+    /// Waits, and meanwhile sees to the jobs that pass `filter`.
     #[inline]
-    pub fn wait(&self, filter: Option<Filter>, waiter: &mut impl Waiter) {
+    pub fn wait(&self, filter: Filter, waiter: &mut impl Waiter) {
+        let outer = self.scope.replace(filter);
         self.with_stack(|| {
             let mut backoff = Backoff::default();
             while !waiter.is_done(false) {
@@ -86,40 +94,53 @@ impl Worker<'_> {
                 job.inspect(|&job| unsafe { waiter.execute(job, self) });
             }
         });
+        self.scope.set(outer);
     }
 
-    /// Gives the spare thread that has stood in for this one up to `limit` to end its job, so that
-    /// no more kernels run at once than there are workers.
-    pub fn wait_for_spare(&self, limit: Duration) {
+    /// Lets the spare thread that has stood in for this one end its job, so that no more kernels run
+    /// at once than there are workers. `is_patient` is told how long that has taken so far.
+    pub fn wait_for_spare(&self, is_patient: impl Fn(Duration) -> bool) {
         let (start, mut backoff) = (Instant::now(), Backoff::default());
-        while self.registry.sleep.has_surplus() && start.elapsed() < limit {
+        while self.registry.sleep.has_surplus() && is_patient(start.elapsed()) {
             if !backoff.snooze() {
-                self.shared.parker.park(Some(start.elapsed() / 8));
+                self.shared.parker.park(Some(TICK.min(start.elapsed() / 8)));
             }
         }
     }
 
     #[inline]
-    fn find_for(&self, filter: Option<Filter>, waiter: &mut impl Waiter) -> Option<Job> {
+    fn find_for(&self, filter: Filter, waiter: &mut impl Waiter) -> Option<Job> {
+        if waiter.delegates() {
+            return None;
+        }
         let is_selective = waiter.is_selective();
         let mut needs = |job: &Job| waiter.needs(job);
         self.find(&mut Wanted {
-            filter: filter?,
+            filter,
             needs: is_selective.then_some(&mut needs),
         })
     }
 
     /// Sleeps until the wait is over, or until it is time to look again, perhaps with a job.
     #[inline(never)]
-    fn block(
-        &self,
-        filter: Option<Filter>,
-        waiter: &mut impl Waiter,
-    ) -> ControlFlow<(), Option<Job>> {
+    fn block(&self, filter: Filter, waiter: &mut impl Waiter) -> ControlFlow<(), Option<Job>> {
+        let help = match waiter.delegates() {
+            true => Help::Delegates(filter),
+            false => Help::Takes(filter),
+        };
+        if waiter.delegates() {
+            // The spare sees only the top of the deque.
+            while let Some(job) = self.shared.deque.steal(|job| !job.passes(filter)) {
+                self.registry.inject(self.index, job, 0);
+            }
+        }
         // The thread leaves its place in every pool that it is in.
-        let places = || std::iter::successors(Some(self), |worker| worker.outer());
-        for (place, filter) in places().zip([filter].into_iter().chain(std::iter::repeat(None))) {
-            (place.registry.sleep).block(place.index, place.shared.role, filter);
+        let elsewhere = || self.places().filter(|place| !ptr::eq(*place, self));
+        self.registry
+            .sleep
+            .block(self.index, self.shared.role, help);
+        for place in elsewhere() {
+            (place.registry.sleep).block(place.index, place.shared.role, Help::Nothing);
         }
         self.local.search.paused_until.set(0);
         let next = loop {
@@ -134,20 +155,21 @@ impl Worker<'_> {
             if needs_waking && self.registry.has_jobs() {
                 self.registry.wake(None);
             }
-            (places().skip(1)).for_each(|outer| outer.registry.notify_if_work());
+            elsewhere().for_each(|place| place.registry.notify_if_work());
             let asleep = clock::now();
             let is_woken = self.shared.parker.park(Some(limit));
             self.local.search.slept.set(Some((asleep, clock::now())));
             if is_woken || waiter.poll() {
                 break Continue(None);
             }
-            if let Some(filter) = filter.filter(|_| limit == TICK) {
+            if limit == TICK && !waiter.delegates() {
                 self.uncover(filter);
             }
         };
-        places().for_each(|place| place.registry.sleep.unblock(place.index));
+        self.registry.sleep.unblock(self.index);
+        elsewhere().for_each(|place| place.registry.sleep.unblock(place.index));
         // The thread may have been woken for a job that it will not take, or for one of many.
-        if filter.is_some() && self.registry.sleep.needs_waking() && self.registry.has_jobs() {
+        if !waiter.delegates() && self.registry.sleep.needs_waking() && self.registry.has_jobs() {
             self.registry.wake(None);
         }
         next

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ptr::{self, null};
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::group::{Group, GroupNode};
+use super::group::{Filter, Group, GroupNode};
 use super::job::Job;
 use super::registry::{Registry, WorkerLocal, WorkerShared};
 use super::sleep::Role;
@@ -36,6 +36,8 @@ pub struct Worker<'pool> {
     pub(super) local: &'pool WorkerLocal,
     /// The group of the job that the thread is in.
     group: Cell<Group>,
+    /// The jobs that the thread may take once it has left that job.
+    pub(super) scope: Cell<Filter>,
     /// The thread's place in another pool, from which it has called this one.
     outer: *const Worker<'static>,
 }
@@ -72,6 +74,7 @@ impl<'pool> Worker<'pool> {
             // SAFETY: the caller's promise.
             local: unsafe { shared.local() },
             group: Cell::new(Group::ROOT),
+            scope: Cell::new(Filter::ANY),
             outer: CURRENT.get(),
         }
     }
@@ -87,8 +90,16 @@ impl<'pool> Worker<'pool> {
         !CURRENT.get().is_null()
     }
 
+    /// The thread's workers in all pools, but for those of a parent process.
+    pub(super) fn places(&self) -> impl Iterator<Item = &Worker<'pool>> {
+        // SAFETY: the list holds only workers that are further up this thread's stack.
+        let innermost = unsafe { CURRENT.get().cast::<Self>().as_ref() };
+        std::iter::successors(innermost, |worker| worker.outer())
+            .take_while(|worker| worker.registry.process.is_current())
+    }
+
     #[inline]
-    pub(super) fn outer(&self) -> Option<&Worker<'pool>> {
+    fn outer(&self) -> Option<&Worker<'pool>> {
         // SAFETY: an outer worker is further up this thread's stack.
         unsafe { self.outer.as_ref() }
     }
@@ -151,7 +162,9 @@ impl<'pool> Worker<'pool> {
             self.shared.outermost.store(owner.cast_mut(), Relaxed);
         }
         open_groups.set(depth + 1);
+        let outer = self.scope.replace(Filter::within(self.group(), owner));
         let result = body(node.open(self.group(), owner));
+        self.scope.set(outer);
         open_groups.set(depth);
         if is_outermost {
             self.shared.outermost.store(ptr::null_mut(), Relaxed);

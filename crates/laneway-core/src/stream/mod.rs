@@ -5,7 +5,7 @@
 //! | `links`, `progress` | the concurrent protocols: edges, and waking the orchestrator |
 //! | `slots` | the tasks, as workers see them |
 //! | `slab`, `needed` | the tasks, as the orchestrator alone knows them |
-//! | `store` | adding a task, within the window |
+//! | `store`, `room` | adding a task, and waiting for room to do so |
 //! | `scopes`, `orchestrator` | temporaries and values; `wait`, and the run as a whole |
 
 mod links;
@@ -14,11 +14,13 @@ mod models;
 mod needed;
 mod orchestrator;
 mod progress;
+mod room;
 mod scopes;
 mod slab;
 mod slots;
 mod store;
 
 pub use orchestrator::run;
+pub use room::LARGEST_WINDOW;
 pub use scopes::OpenScope;
-pub use store::{LARGEST_WINDOW, Stream};
+pub use store::Stream;

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use laneway_format::{Mode as RunMode, Phase};
 
+use super::room::STALL;
 use super::slots::{Slots, slot_of};
-use super::store::{STALL, Stream};
+use super::store::Stream;
 use crate::error::{Error, ErrorKind};
 use crate::pool::Job;
 use crate::region::{Edge, Mode, State};
@@ -16,7 +17,7 @@ use crate::sys::clock;
 use crate::task::{Ending, Launch, RunWaiter, TaskRef};
 
 /// The units that keep a run open while its tasks are still being counted.
-const OPEN: u64 = 1 << 62;
+const OPEN: u64 = 1 << 32;
 /// A worker keeps no more slots than this for its next stream.
 const MOST_KEPT_SLOTS: usize = 4096;
 
@@ -150,8 +151,10 @@ impl Submitter<Stream<'_>> {
         let stream = &mut self.store;
         stream.hand_over_log(true);
         stream.begin_wait(Phase::WaitForData);
-        stream.take_place_back(STALL);
         let run = stream.run;
+        // If the run has all its workers, waiting costs it nothing.
+        let is_manned = || run.visits() >= run.registry.worker_count();
+        stream.take_place_back(|waited| waited < STALL / 100 || is_manned());
         run.remove_units(OPEN - stream.units);
         if !run.has_ended() {
             RunWaiter::new(run, |_| run.has_ended()).help_all(stream.worker);
@@ -166,7 +169,7 @@ impl Stream<'_> {
     fn wait_for(&mut self, edges: &mut Vec<Edge>) -> bool {
         let (run, worker, slots) = (self.run, self.worker, self.slots);
         self.begin_wait(Phase::WaitForData);
-        self.take_place_back(STALL / 100);
+        self.take_place_back(|waited| waited < STALL / 100);
         let (slab, needed) = (&self.state.slab, &mut self.state.needed);
         let pending = edges
             .iter()
@@ -201,11 +204,12 @@ impl Stream<'_> {
         is_poisoned
     }
 
-    /// Before the orchestrator runs tasks, gives the spare thread that stood in for it some time.
+    /// Before the orchestrator runs tasks, lets the spare thread that stood in for it end its job,
+    /// for as long as it `is_patient`.
     #[inline]
-    fn take_place_back(&mut self, limit: Duration) {
+    fn take_place_back(&mut self, is_patient: impl Fn(Duration) -> bool) {
         if std::mem::take(&mut self.has_blocked) {
-            self.worker.wait_for_spare(limit);
+            self.worker.wait_for_spare(is_patient);
         }
     }
 }

@@ -1,9 +1,9 @@
 //! Scopes, their temporaries and their values.
 
-use super::store::{SCOPES_AHEAD, Stream};
+use super::store::Stream;
 use crate::error::{Error, ErrorKind};
 use crate::memory::{Bindings, Claim, Memory, Place};
-use crate::region::{Mode, State};
+use crate::region::Mode;
 use crate::submit::{Spec, Submitter};
 
 /// Tokens have eight bits for the depth, and subgraphs have the last value.
@@ -139,21 +139,8 @@ impl Submitter<Stream<'_>> {
                 .close(self.tables.claims.list()[position].buffer);
         }
 
-        let (ahead, stream) = (
-            SCOPES_AHEAD * self.store.run.registry.worker_count(),
-            &mut self.store,
-        );
-        let scopes = stream.scopes.get_or_insert_default();
+        let scopes = self.store.scopes.get_or_insert_default();
         scopes.budget.count_until(bytes, dropper);
-        if scopes.droppers.len() + 1 >= ahead {
-            scopes
-                .droppers
-                .retain(|&node| stream.state.slab.state(node) == State::Pending);
-        }
-        scopes.droppers.push_back(dropper);
-        scopes
-            .droppers
-            .drain(..scopes.droppers.len().saturating_sub(ahead));
     }
 }
 

@@ -200,7 +200,7 @@ impl Slots {
             let has_failed = visit.call::<OBSERVED>(task, || (token, slot.kernel.get()), kernel);
             self.end(slot, has_failed, 1, visit);
             if OBSERVED {
-                visit.record_finish(token);
+                visit.record_finish();
             }
         }
     }

@@ -1,43 +1,26 @@
-//! Adding tasks to a stream, and holding the orchestrator back when it is too far ahead.
+//! Adding tasks to a stream.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::panic::Location;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use laneway_format::Phase;
 use smallvec::SmallVec;
 
 use super::links::{Links, MOST_EDGES, Predecessor};
 use super::needed::Needed;
+use super::room::{Leeway, Window};
 use super::slab::Slab;
 use super::slots::{JOIN, Slot, Slots};
 use crate::device;
 use crate::error::{Error, KernelError};
 use crate::memory::{Bindings, Budget, Chunk, Memory};
-use crate::pool::{TICK, Worker};
+use crate::pool::Worker;
 use crate::record::{LogWriter, Phases, name_of};
 use crate::region::{Edge, Node, Nodes, State};
 use crate::submit::{Declared, Kernels, Spec, Store, Submitter, TaskId, token};
 use crate::sys::clock;
-use crate::task::{Class, Driver, Run, RunWaiter, TaskInfo, Visit};
-
-/// The most tasks that may be unfinished, even in a stream that has stalled.
-pub const LARGEST_WINDOW: usize = 1 << 20;
-/// The default window for each worker.
-const WINDOW_PER_WORKER: usize = 1024;
-/// Slots are looked over, and so reused while they are in the cache, once so many are taken.
-const FEWEST_RECLAIMED: usize = 256;
-/// How many closed scopes for each worker may still hold memory before later ones are held back.
-pub(super) const SCOPES_AHEAD: usize = 8;
-/// Once closed scopes hold this much for each worker, there is work enough, and the orchestrator
-/// would rather wait for memory that is still in the cache than take more.
-const BYTES_AHEAD: usize = 4 << 20;
-/// If no task ends for this long, the tasks may be waiting for the orchestrator itself: for its
-/// lock, or for an event that a later task brings.
-pub(super) const STALL: Duration = Duration::from_millis(100);
-/// The same, while the workers are busy on their cores, which mostly means long kernels.
-const BUSY_STALL: Duration = Duration::from_secs(10);
+use crate::task::{Class, Driver, Run, TaskInfo, Visit};
 
 /// What a worker keeps from stream to stream. Between streams it holds no task and no data.
 #[derive(Default)]
@@ -59,10 +42,7 @@ pub(super) struct Scopes {
     /// The buffers of the open scopes: temporaries, and what is owned with its bytes.
     pub temporaries: Vec<(u32, Chunk)>,
     pub owned: Vec<(u32, usize, Box<dyn Send>)>,
-    /// The tasks that drop the values of the last closed scopes, oldest first.
-    pub droppers: VecDeque<Node>,
-    /// What stalls have added to the bytes that closed scopes may hold.
-    extra_bytes: usize,
+    pub leeway: Leeway,
 }
 
 pub(super) struct Log {
@@ -70,19 +50,6 @@ pub(super) struct Log {
     pub has_dependencies: bool,
     /// By buffer, for naming one later.
     shapes: HashMap<u32, (u64, SmallVec<[usize; 4]>)>,
-}
-
-/// Why a blocked orchestrator looks at its tasks again.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Wakeup {
-    /// It has just begun to wait, or as many tasks have ended as it asked for.
-    Progress,
-    /// Fewer have, in a while.
-    Slow,
-    /// None has for a [`STALL`].
-    Stall,
-    /// None has for a [`BUSY_STALL`].
-    LongStall,
 }
 
 /// The orchestrator's end of a stream.
@@ -98,14 +65,9 @@ pub struct Stream<'run> {
     pub(super) depth: u8,
     pub(super) serial: u64,
     joins: u64,
-    /// How many nodes the workers have to end, each of which is a unit of the run.
+    /// The nodes that are yet to be added to the run's units.
     pub(super) units: u64,
-    /// How many slots may be taken, and how many now that stalls may have added some.
-    window: usize,
-    limit: usize,
-    /// How many slots are worth waiting for.
-    batch: usize,
-    reclaim_at: usize,
+    pub(super) window: Window,
     /// Whether a spare thread may have stood in for the orchestrator since it last helped.
     pub(super) has_blocked: bool,
 }
@@ -117,12 +79,6 @@ impl<'run> Stream<'run> {
         worker: &'run Worker<'run>,
         slots: &'run Slots,
     ) -> Self {
-        let suited = WINDOW_PER_WORKER * run.registry.worker_count().max(2);
-        let window = run
-            .options
-            .window
-            .unwrap_or(suited)
-            .clamp(1, LARGEST_WINDOW);
         Self {
             run,
             worker,
@@ -139,10 +95,7 @@ impl<'run> Stream<'run> {
             serial: 0,
             joins: 0,
             units: 0,
-            window,
-            limit: window,
-            batch: window.div_ceil(4),
-            reclaim_at: window.min(FEWEST_RECLAIMED),
+            window: Window::new(run),
             has_blocked: false,
         }
     }
@@ -279,115 +232,6 @@ impl<'run> Stream<'run> {
         node
     }
 
-    /// Frees slots, and waits for more if the window is full.
-    #[inline(never)]
-    fn make_room(&mut self) {
-        let is_full = self.state.slab.taken() >= self.limit;
-        if self.state.slab.reclaim() > 0 {
-            self.limit = self.window;
-        }
-        if is_full && self.state.slab.taken() + self.batch > self.limit {
-            self.wait_for_room(Self::check_window);
-        }
-        self.reclaim_at = (2 * self.state.slab.taken())
-            .max(FEWEST_RECLAIMED)
-            .min(self.limit);
-    }
-
-    /// How many more tasks must end before the orchestrator goes on.
-    fn check_window(&mut self, wakeup: Wakeup) -> Option<usize> {
-        self.state.slab.reclaim();
-        let taken = self.state.slab.taken();
-        let free = self.limit.saturating_sub(taken);
-        if free >= self.batch || free > 0 && wakeup >= Wakeup::Slow {
-            // Most of the window may be stuck behind a long task, so that a whole batch never comes.
-            let wanted = if free >= self.batch {
-                2 * self.batch
-            } else {
-                free
-            };
-            self.batch = wanted.min(self.window.div_ceil(4));
-            return None;
-        }
-        if wakeup >= Wakeup::Stall && taken < LARGEST_WINDOW {
-            self.limit = taken + self.window.max(MOST_EDGES);
-            return None;
-        }
-        Some((taken + self.batch).saturating_sub(self.limit))
-    }
-
-    /// Waits until closed scopes hold no more than `room` bytes, and are not far ahead of the workers.
-    /// `bytes` are wanted, and memory that was recycled will do if it `is_temporary`.
-    pub(super) fn wait_for_memory(&mut self, bytes: usize, room: usize, is_temporary: bool) {
-        let workers = self.run.registry.worker_count();
-        let check = |stream: &mut Self, busy: usize, wakeup: Wakeup| {
-            let (slab, scopes) = (&stream.state.slab, stream.scopes.get_or_insert_default());
-            scopes
-                .budget
-                .recycle(busy, |node| slab.state(node) != State::Pending);
-            let (held, pieces) = (scopes.budget.draining_bytes, scopes.budget.draining_count());
-            let is_ahead = (held > BYTES_AHEAD * workers + scopes.extra_bytes
-                || pieces > 2 * stream.limit)
-                && !(is_temporary && scopes.budget.has_free(bytes))
-                && (pieces > SCOPES_AHEAD * workers || stream.run.registry.has_jobs());
-            if is_ahead && wakeup >= Wakeup::Stall {
-                scopes.extra_bytes += BYTES_AHEAD * workers;
-            }
-            let must_wait = match held > room {
-                true => wakeup < Wakeup::LongStall,
-                false => is_ahead && wakeup < Wakeup::Stall,
-            };
-            must_wait.then_some(1 + pieces / 16)
-        };
-        if check(self, SCOPES_AHEAD, Wakeup::Progress).is_some() {
-            self.wait_for_room(|stream, wakeup| check(stream, usize::MAX, wakeup));
-        }
-    }
-
-    /// Blocks, and runs no task, until `check` no longer says how many must end first.
-    fn wait_for_room(&mut self, mut check: impl FnMut(&mut Self, Wakeup) -> Option<usize>) {
-        let (run, worker, progress) = (self.run, self.worker, &self.slots.progress);
-        let start = clock::now();
-        self.begin_wait(Phase::WaitForRoom);
-        let mut looked_at = None::<Instant>;
-        // The count of ended tasks, since when it has stood, and the workers' time on cores by then.
-        let mut quiet = (usize::MAX, Instant::now(), None);
-        let is_done = |will_sleep: bool| {
-            let is_slow = will_sleep && looked_at.is_some_and(|at| at.elapsed() >= TICK);
-            if looked_at.is_some() && !is_slow && !progress.has_reached_count() {
-                return false;
-            }
-            let (count, mut wakeup) = (progress.start_counting(), Wakeup::Progress);
-            if count != quiet.0 {
-                quiet = (count, Instant::now(), None);
-            }
-            if is_slow {
-                let (stood, cpu_time) = (quiet.1.elapsed(), run.registry.cpu_time());
-                let is_idle = cpu_time.saturating_sub(*quiet.2.get_or_insert(cpu_time)) < stood / 4;
-                wakeup = match (stood >= STALL, stood >= BUSY_STALL) {
-                    (true, true) if is_idle => Wakeup::LongStall,
-                    (true, is_long) if is_idle || is_long => Wakeup::Stall,
-                    _ => Wakeup::Slow,
-                };
-            }
-            looked_at = Some(Instant::now());
-            let wanted = check(self, wakeup);
-            wanted.inspect(|tasks| progress.await_count(count.wrapping_add(*tasks)));
-            // The count may have got there before the workers knew of the threshold.
-            wanted.is_none()
-                || will_sleep && progress.has_reached_count() && {
-                    run.wake_caller();
-                    false
-                }
-        };
-        RunWaiter::new(run, is_done).block(worker);
-        self.has_blocked = true;
-        if let Some(log) = self.log.as_mut().filter(|log| log.has_dependencies) {
-            log.writer.log.waited_for_room(start, clock::now());
-        }
-        self.end_wait();
-    }
-
     pub(super) fn begin_wait(&mut self, phase: Phase) {
         if let Some(recording) = self.run.recording {
             // If the wait turns into a stall, its trace should have the tasks involved.
@@ -495,7 +339,7 @@ impl Store for Stream<'_> {
 
     #[inline(always)]
     fn reserve(&mut self) -> Node {
-        if self.state.slab.taken() >= self.reclaim_at {
+        if self.state.slab.taken() >= self.window.reclaim_at {
             self.make_room();
         }
         self.serial += 1;
@@ -540,17 +384,10 @@ impl Store for Stream<'_> {
             self.log_task(task);
         }
         let mut is_poisoned = self.gather(task.edges.iter().copied());
-        if spec.produces || !spec.after.is_empty() {
-            // Producers wait their turn, or quick ones would fill memory ahead of a slow consumer.
-            let ahead = SCOPES_AHEAD * self.run.registry.worker_count();
-            let droppers = self.scopes.as_ref().map(|scopes| &scopes.droppers);
-            let turn = droppers
-                .filter(|it| spec.produces && it.len() >= ahead)
-                .map(|it| (it[0], false));
-            let after = spec.after.iter().map(|id| (id.node(), true)).chain(turn);
-            is_poisoned |= self.gather(after.map(|(from, carries_failure)| Edge {
-                from,
-                carries_failure,
+        if !spec.after.is_empty() {
+            is_poisoned |= self.gather(spec.after.iter().map(|id| Edge {
+                from: id.node(),
+                carries_failure: true,
             }));
         }
         self.launch(node, spec.priority, is_poisoned);
@@ -582,6 +419,10 @@ impl Store for Stream<'_> {
                 .tensor(serial as u32, name, known.map_or(&[], |(_, shape)| shape));
             self.hand_over_log(false);
         }
+    }
+
+    fn make_room_for_value(&mut self) {
+        self.wait_for_values();
     }
 
     fn keep(&mut self, buffer: u32, storage: Box<dyn Send>, bytes: usize) {

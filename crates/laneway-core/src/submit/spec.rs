@@ -16,8 +16,6 @@ pub struct Spec<'a> {
     pub priority: i32,
     pub core_type: CoreType,
     pub or_cpu: bool,
-    /// Whether the task returns a value at once, and so takes memory by running early.
-    pub produces: bool,
 }
 
 impl<'a> Spec<'a> {
@@ -31,7 +29,6 @@ impl<'a> Spec<'a> {
             priority: 0,
             core_type: CoreType::Cpu,
             or_cpu: false,
-            produces: false,
         }
     }
 

@@ -118,6 +118,9 @@ pub trait Store: Nodes {
     /// Names a buffer in the trace.
     fn name_buffer(&mut self, buffer: u32, serial: u64, name: &str);
 
+    /// Hears that the next task returns a value, whose size nobody knows.
+    fn make_room_for_value(&mut self) {}
+
     /// Takes over what frees a buffer of so many `bytes`.
     fn keep(&mut self, buffer: u32, storage: Box<dyn Send>, bytes: usize);
 

@@ -75,7 +75,7 @@ impl Stacks {
     any(
         target_arch = "x86_64",
         target_arch = "x86",
-        all(unix, any(target_arch = "aarch64", target_arch = "arm"))
+        all(unix, target_arch = "aarch64")
     )
 ))]
 mod segment {
@@ -108,7 +108,7 @@ mod segment {
     any(
         target_arch = "x86_64",
         target_arch = "x86",
-        all(unix, any(target_arch = "aarch64", target_arch = "arm"))
+        all(unix, target_arch = "aarch64")
     )
 )))]
 mod segment {

@@ -12,8 +12,10 @@ pub struct CancelToken(Arc<State>);
 #[derive(Debug, Default)]
 struct State {
     is_cancelled: AtomicBool,
-    /// Tokens that cancel this one too.
-    parents: Option<[CancelToken; 2]>,
+    /// Whether nobody will cancel it any more.
+    is_retired: AtomicBool,
+    /// The tokens that this one stands for. They have none of their own.
+    parents: Box<[CancelToken]>,
 }
 
 impl CancelToken {
@@ -30,7 +32,8 @@ impl CancelToken {
     /// Whether [`cancel`](Self::cancel) has been called.
     #[inline]
     pub fn is_cancelled(&self) -> bool {
-        self.0.is_cancelled.load(Relaxed) || self.0.parents.is_some() && self.has_cancelled_parent()
+        self.0.is_cancelled.load(Relaxed)
+            || !self.0.parents.is_empty() && self.has_cancelled_parent()
     }
 
     /// A token that is cancelled when this one or the `other` is.
@@ -40,14 +43,48 @@ impl CancelToken {
         let Some(other) = other else {
             return self.clone();
         };
+        let all = [self, other]
+            .into_iter()
+            .flat_map(|it| match &*it.0.parents {
+                [] => std::slice::from_ref(it),
+                parents => parents,
+            });
+        let mut parents = Vec::from_iter(all.filter(|it| !it.0.is_retired.load(Relaxed)).cloned());
+        parents.sort_unstable_by_key(|it| Arc::as_ptr(&it.0));
+        parents.dedup_by_key(|it| Arc::as_ptr(&it.0));
         Self(Arc::new(State {
-            is_cancelled: AtomicBool::new(false),
-            parents: Some([self.clone(), other.clone()]),
+            parents: parents.into(),
+            ..State::default()
         }))
+    }
+
+    /// Promises not to cancel, so that later results of [`or`](Self::or) can leave this one out.
+    #[doc(hidden)]
+    pub fn retire(self) {
+        self.0.is_retired.store(true, Relaxed);
     }
 
     #[inline(never)]
     fn has_cancelled_parent(&self) -> bool {
-        self.0.parents.iter().flatten().any(Self::is_cancelled)
+        self.0.parents.iter().any(Self::is_cancelled)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::CancelToken;
+
+    #[test]
+    fn a_line_of_tokens_keeps_each_live_ancestor_once() {
+        let first = CancelToken::new();
+        let last = (0..100).fold(first.clone(), |line, _| {
+            let own = CancelToken::new();
+            let longer = own.or(Some(&line)).or(Some(&line));
+            own.retire();
+            longer
+        });
+        assert_eq!((last.0.parents.len(), last.is_cancelled()), (2, false));
+        first.cancel();
+        assert!(last.is_cancelled());
     }
 }

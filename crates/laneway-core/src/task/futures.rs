@@ -10,7 +10,7 @@ use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
 use super::commute::Queued;
-use crate::pool::Job;
+use crate::pool::{Job, YIELD};
 use crate::sys::sync::{Mutex, lock};
 
 /// Queues a job with its priority. The number spreads calls over the pool's shards.
@@ -77,7 +77,7 @@ impl PendingFutures {
         let mut state = lock(&self.0);
         match state.polling.remove(&token) == Some(true) || state.is_abandoned {
             // The future may be yielding, so everything else goes first.
-            true => state.requeue(token, (job.0, i32::MIN)),
+            true => state.requeue(token, (job.0, YIELD)),
             false => _ = state.parked.insert(token, (job, Instant::now())),
         }
     }

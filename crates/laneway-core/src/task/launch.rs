@@ -152,6 +152,7 @@ pub struct RunWaiter<'a, D> {
     run: &'a Run<'a>,
     is_done: D,
     needs: Option<&'a mut dyn FnMut(&Job) -> bool>,
+    delegates: bool,
 }
 
 impl<'a, D: FnMut(bool) -> bool> RunWaiter<'a, D> {
@@ -163,13 +164,14 @@ impl<'a, D: FnMut(bool) -> bool> RunWaiter<'a, D> {
             run,
             is_done,
             needs: None,
+            delegates: false,
         }
     }
 
     /// Waits, and runs the jobs of the run and of whatever is nested in it.
     #[inline]
     pub fn help_all(mut self, worker: &Worker<'_>) {
-        worker.wait(Some(Filter::of(self.run.group())), &mut self);
+        worker.wait(Filter::of(self.run.group()), &mut self);
     }
 
     /// Waits, and runs those of the run's jobs that `needs` accepts.
@@ -178,9 +180,10 @@ impl<'a, D: FnMut(bool) -> bool> RunWaiter<'a, D> {
         self.help_all(worker);
     }
 
-    /// Waits, and runs nothing.
+    /// Waits, and leaves the run's jobs to a spare thread.
     pub fn block(mut self, worker: &Worker<'_>) {
-        worker.wait(None, &mut self);
+        self.delegates = true;
+        self.help_all(worker);
     }
 }
 
@@ -188,6 +191,11 @@ impl<D: FnMut(bool) -> bool> Waiter for RunWaiter<'_, D> {
     #[inline]
     fn is_done(&mut self, will_sleep: bool) -> bool {
         (self.is_done)(will_sleep)
+    }
+
+    #[inline]
+    fn delegates(&self) -> bool {
+        self.delegates
     }
 
     #[inline]

@@ -63,13 +63,13 @@ fn one_predecessor_is_the_last_and_sees_what_the_others_did() {
 fn a_caller_wakes_when_all_visits_have_left_and_sees_what_they_did() {
     explore(3, || {
         let shared = Arc::new((Units::default(), Parker::default(), <[Plain; 2]>::default()));
-        shared.0.add(2);
+        shared.0.add(2, 0);
         on_threads(3, &shared, |(units, caller, data), number| {
             if let Some(task) = data.get(number) {
-                units.add(1);
+                units.add(0, 1);
                 task.set(1);
-                // SAFETY: they are the units of the task and of the visit.
-                return unsafe { Units::release(units, 2) }.then(|| caller.unpark());
+                // SAFETY: they are the task's unit and this visit.
+                return unsafe { Units::release(units, 1, 1) }.then(|| caller.unpark());
             }
             while !units.are_none() {
                 caller.park(None);

@@ -106,30 +106,40 @@ impl Run<'_> {
     /// Makes the run wait for so many more units. The caller is the run's, or has a unit.
     #[inline]
     pub fn add_units(&self, units: u64) {
-        self.counts.units.add(units);
+        self.counts.units.add(units, 0);
     }
 
     /// For the run's caller: takes back units that it has added.
     #[inline]
     pub fn remove_units(&self, units: u64) {
         // SAFETY: the caller is the one to free the run.
-        unsafe { Units::release(&self.counts.units, units) };
+        unsafe { Units::release(&self.counts.units, units, 0) };
     }
 
-    /// Takes off units, and wakes the caller if they were the last, unless this is that `worker`.
+    /// Takes off a visit and its units, and wakes the caller if they were the last, unless this is
+    /// that `worker`.
     ///
     /// # Safety
     /// They are the caller's to take off, and the caller keeps the pool alive.
     #[inline]
-    pub(super) unsafe fn release_units(run: *const Self, units: u64, worker: Option<usize>) {
+    pub(super) unsafe fn leave(run: *const Self, units: u64, worker: Option<usize>) {
         // SAFETY: the run is alive until the count changes, which is the last step here.
         let (registry, caller, were_last): (&Registry, _, _) = unsafe {
             let count = &raw const Deref::deref(&(*run).counts).units;
-            ((*run).registry, (*run).caller, Units::release(count, units))
+            (
+                (*run).registry,
+                (*run).caller,
+                Units::release(count, units, 1),
+            )
         };
         if were_last && worker != Some(caller) {
             registry.unpark(caller);
         }
+    }
+
+    /// How many threads were at work in the run a moment ago.
+    pub fn visits(&self) -> usize {
+        self.counts.units.visits()
     }
 
     /// Whether every unit has been taken off.

@@ -114,6 +114,8 @@ pub struct Visit<'a> {
     level: Level,
     lane: Option<&'a Lane>,
     entered: Option<Entered>,
+    /// The token of a kernel that has its record of level 1, but not yet that of level 2.
+    unfinished: Option<u64>,
     ended: u64,
     units: u64,
 }
@@ -123,7 +125,7 @@ impl<'a> Visit<'a> {
     /// the injector. The caller is the run's own, or has the right to one of its tasks.
     #[inline]
     pub fn new(run: &'a Run<'a>, worker: Option<&'a Worker<'a>>) -> Self {
-        run.add_units(1);
+        run.counts.units.add(0, 1);
         Self {
             run,
             group: run.group(),
@@ -134,8 +136,9 @@ impl<'a> Visit<'a> {
             level: Level::Off,
             lane: None,
             entered: None,
+            unfinished: None,
             ended: 0,
-            units: 1,
+            units: 0,
         }
     }
 
@@ -198,7 +201,7 @@ impl<'a> Visit<'a> {
     /// The run.
     #[inline(always)]
     pub fn run(&self) -> &'a Run<'a> {
-        // SAFETY: the visit has a unit until it is dropped, and all users of the run are inside one.
+        // SAFETY: the visit is counted until it is dropped, and all users of the run are inside one.
         unsafe { &*self.run }
     }
 
@@ -380,6 +383,7 @@ impl<'a> Visit<'a> {
                 end: clock::now(),
                 ..record
             });
+            self.unfinished = Some(record.token);
         }
         self.pause_kernel();
     }
@@ -393,10 +397,12 @@ impl<'a> Visit<'a> {
         }
     }
 
-    /// Level 2: the scheduler is done with a job of the task that has this token.
+    /// Level 2: the scheduler is done with the last kernel, if it has not said so yet.
     #[inline(always)]
-    pub fn record_finish(&mut self, token: u64) {
-        if self.level >= Level::Dispatch {
+    pub fn record_finish(&mut self) {
+        if self.level >= Level::Dispatch
+            && let Some(token) = self.unfinished.take()
+        {
             self.worker().recorder().finish(token);
         }
     }
@@ -422,20 +428,17 @@ impl<'a> Visit<'a> {
         // SAFETY: the caller's promise. Another thread may end the task as soon as the driver has
         // passed the right on, which is why this one has a share of the driver.
         unsafe {
-            let token = task.info().token;
-            let (ending, has_run) = match part {
+            let ending = match part {
                 0 => {
                     let skip = executor(task).begin(task) | self.run().is_stopped();
-                    (driver.start(task, skip, self), !skip)
+                    driver.start(task, skip, self)
                 }
-                _ => (driver.resume(task, part, self), true),
+                _ => driver.resume(task, part, self),
             };
             ignore_panic(|| drop(driver));
             ending.inspect(|&is_poisoned| self.finish(task, is_poisoned));
-            if has_run {
-                self.record_finish(token);
-            }
         }
+        self.record_finish();
     }
 
     /// Ends a task that has a driver.
@@ -470,6 +473,6 @@ impl Drop for Visit<'_> {
         }
         // SAFETY: the units are the visit's, and its thread belongs to the pool or to a device of
         // the same runtime.
-        unsafe { Run::release_units(self.run, self.units, self.worker.map(|it| it.index)) };
+        unsafe { Run::leave(self.run, self.units, self.worker.map(|it| it.index)) };
     }
 }

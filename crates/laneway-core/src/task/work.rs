@@ -195,6 +195,7 @@ impl Work {
             match self.division {
                 Division::Elastic { .. } => self.run_elastic(task, number, shares, visit),
                 Division::Blocks(_) => iter::from_fn(|| shares.take_one(number)).any(|position| {
+                    visit.record_finish();
                     self.run_block(task, position, visit);
                     visit.should_yield(self.priority)
                 }),

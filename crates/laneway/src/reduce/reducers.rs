@@ -4,8 +4,8 @@ use std::iter;
 use std::ops::{AddAssign, MulAssign};
 
 /// How partial results are combined, element by element. They are merged in a fixed tree, in the
-/// order of submission, so the operation should be associative. With [`Reduce::shared`](super::Reduce::shared) it
-/// should be commutative too.
+/// order of submission, so the operation should be associative. It should be commutative too with
+/// [`Reduce::shared`](super::Reduce::shared), or if tasks reduce different views that overlap.
 ///
 /// Tasks share a tree only if their reducers are equal.
 ///

@@ -92,3 +92,23 @@ fn a_child_may_use_the_runtimes_device() {
         exercise(&inherited.unwrap());
     });
 }
+
+#[test]
+fn a_child_of_a_kernel_runs_none_of_its_parents_tasks() {
+    isolated(|| {
+        let (runtime, started) = (runtime(1), Counter::default());
+        run_tasks(&runtime, 4, &|_| {
+            started.bump();
+            let before = started.get();
+            forked(|| {
+                let nap = runtime.spawn(|_| {
+                    sleep_ms(50);
+                    Ok(())
+                });
+                let run =
+                    runtime.stream(|s| s.produce_async("nap", (), |()| async { Ok(nap.await?) }));
+                assert_eq!((run.unwrap().task_count(), started.get()), (1, before));
+            });
+        });
+    });
+}

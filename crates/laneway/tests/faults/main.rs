@@ -16,6 +16,7 @@ mod harness;
 mod join;
 mod locks;
 mod memory;
+mod nesting;
 mod panics;
 mod reductions;
 mod shared_copies;

@@ -131,3 +131,70 @@ fn one_window_serves_all_depths_of_scope() {
         );
     });
 }
+
+#[test]
+fn scopes_may_wait_for_an_event_that_a_later_producer_brings() {
+    isolated(|| {
+        let run = runtime(2).stream(|s| {
+            let mut replies = Vec::new();
+            for _ in 0..40 {
+                let (reply, answer) = oneshot::channel();
+                replies.push(reply);
+                s.scope(|s| s.produce_async("ask", (), |()| async { Ok(answer.await?) }))?;
+            }
+            let reply_all = |()| Ok(replies.into_iter().flat_map(|it| it.send(())).count());
+            let replied = s.produce("reply", (), reply_all)?;
+            s.wait(replied.read()).copied()
+        });
+        assert_eq!(run.unwrap().into_output(), 40);
+    });
+}
+
+/// With a stall for each temporary, this would take a quarter of an hour.
+#[test]
+fn thousands_of_temporaries_may_wait_for_the_orchestrator() {
+    isolated(|| {
+        let (reply, answer) = oneshot::channel();
+        let run = runtime(2).stream(|s| {
+            let answer = s.produce_async("ask", (), |()| async { Ok(answer.await?) })?;
+            for _ in 0..4000 {
+                s.scope(|s| {
+                    let parts = [(); 3].map(|()| s.scratch::<u8, _>(16).unwrap().write());
+                    s.task("fill", (answer.read(), parts), |_| {})
+                })?;
+            }
+            Ok(reply.send(()))
+        });
+        assert_eq!(run.unwrap().task_count(), 4001);
+    });
+}
+
+#[test]
+fn a_nested_stream_keeps_its_window_while_all_other_threads_want_its_lock() {
+    const WINDOW: usize = 64;
+    isolated(|| {
+        let (lock, in_flight) = (Mutex::new(()), Gauge::default());
+        let runtime = runtime_with(2, RunOptions::new().ring_size(WINDOW));
+        run_tasks(&runtime, 8, &|_| {
+            let _held = lock.lock().unwrap();
+            let run = runtime.stream(|s| {
+                (0..40 * WINDOW).try_for_each(|_| {
+                    let task = in_flight.enter();
+                    s.task("step", (), move |()| drop(task)).map(drop)
+                })
+            });
+            run.unwrap();
+        });
+        assert!(in_flight.peak() < 20 * WINDOW, "{}", in_flight.peak());
+    });
+}
+
+#[test]
+fn one_worker_runs_one_kernel_at_a_time_to_the_end_of_a_stream() {
+    let running = Gauge::default();
+    run_tasks(&runtime_with(1, RunOptions::new().ring_size(2)), 3, &|_| {
+        let _running = running.enter();
+        sleep_ms(250);
+    });
+    assert_eq!(running.peak(), 1);
+}

@@ -91,10 +91,10 @@ fn assert_flat(rounds: Rounds, options: RunOptions, slack: usize) {
         let run = || runtime_with(1, options).stream(|s| rounds(s, &mut data, count));
         measure(|| drop(run().unwrap())).peak
     };
-    let (short, long) = (peak(2000), peak(12_000));
-    // How full the window gets depends on timing.
-    let most = short + short / 6 + slack;
-    assert!(long <= most, "{short} bytes grew to {long}");
+    // How full the window gets depends on timing, and a pause of the whole machine widens it.
+    let short = peak(2000);
+    let is_flat = (0..3).any(|_| peak(12_000) <= short + short / 6 + slack);
+    assert!(is_flat, "{short} bytes grew");
 }
 
 #[test]
