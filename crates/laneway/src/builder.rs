@@ -40,6 +40,9 @@ impl<'env, S: Store> Builder<'env, S> {
     #[inline]
     #[track_caller]
     pub fn lend<L: Lend<'env>>(&mut self, data: L) -> Tensor<L::Elem, L::Dim> {
+        if let Some(directory) = data.directory() {
+            self.core.note_directory(directory);
+        }
         let memory = data.into_memory();
         // SAFETY: those are the types of what was lent.
         unsafe { Tensor::whole(self.core.lend(&memory), &memory) }

@@ -228,7 +228,10 @@ impl<'a> BoundGraph<'a, '_> {
         D: Dimension,
         L: Lend<'a, Elem = T>,
     {
-        let new = data.into_memory();
+        let (directory, new) = (data.directory(), data.into_memory());
+        if let Some(directory) = directory {
+            directory.fetch(&[], new.is_writable)?;
+        }
         let (buffer, _) = self.graph.core.check_binding(tensor.view(), &new)?;
         self.bound.push((buffer, new.binding));
         Ok(self)

@@ -59,7 +59,8 @@ mod task;
 
 pub use builder::Builder;
 pub use data::{
-    Args, Domain, Lend, Ranges, Read, Split, Tensor, Tile, Tiles, Value, Views, ViewsOf, Write,
+    Args, Buffer, Domain, Lend, Ranges, Read, Split, Tensor, Tile, Tiles, Value, Views, ViewsOf,
+    Write,
 };
 pub use data::{Tensor1, Tensor2, Tensor3, Tensor4, TensorD};
 pub use graph::{BoundGraph, Graph, GraphBuilder};

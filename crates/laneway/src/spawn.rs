@@ -7,6 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::thread;
 
 use futures_channel::oneshot;
+use laneway_core::device;
 use laneway_core::error as core;
 use laneway_core::sys::sync::ignore_panic;
 use laneway_core::task::CancelToken;
@@ -52,8 +53,15 @@ impl Runtime {
     {
         let (cancel, (sender, mut result)) = (CancelToken::new(), oneshot::channel());
         let runtime = self.cancelled_by(&cancel);
+        // A kernel on a device may wait for the job, which then must not wait for the device.
+        let is_on_device = device::is_on_device();
         let job = Box::new(move || {
-            let outcome = catch_unwind(AssertUnwindSafe(|| job(&runtime)));
+            let job = || catch_unwind(AssertUnwindSafe(|| job(&runtime)));
+            let outcome = if is_on_device {
+                device::on_device(job)
+            } else {
+                job()
+            };
             // A result that nobody awaits is dropped here.
             ignore_panic(|| drop(sender.send(outcome)));
         });

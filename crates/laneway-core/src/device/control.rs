@@ -67,14 +67,17 @@ pub(super) struct Controller<'d> {
 }
 
 impl<'d> Controller<'d> {
-    /// The loop of a `port` that may be its device's only one. `lane` is the loop's own.
-    pub fn new(port: OpenPort<'d>, inbox: Arc<Inbox>, is_only: bool, lane: u32) -> Self {
+    /// The loop of a `port` that may be its device's only one. `lanes` are for the loop itself, and
+    /// for transfers.
+    pub fn new(port: OpenPort<'d>, inbox: Arc<Inbox>, is_only: bool, lanes: (u32, u32)) -> Self {
         Self {
             own_queues: is_only.then(Box::default),
             source: SessionSource {
                 dropped: Arc::new(DroppedJobs::new(port.bell.clone())),
                 ended_runs: Arc::new(EndedRuns::new(port.bell.clone())),
-                lane,
+                memory: inbox.memory.clone(),
+                lane: lanes.0,
+                transfer_lane: lanes.1,
             },
             held: InFlight {
                 sessions: Vec::new(),
@@ -311,6 +314,9 @@ impl<'d> Controller<'d> {
             }
         });
         self.offer.extend(jobs);
+        if class.is_program() {
+            self.offer.iter().for_each(Job::begin_staging);
+        }
         if let Some(watched) = &mut session.watched {
             watched.extend(self.offer.iter().map(|job| (job.id(), Watched::of(job))));
         }
@@ -435,11 +441,11 @@ impl<'d> Controller<'d> {
 impl InFlight {
     /// Ends a job that was posted to this port.
     #[inline(always)]
-    fn end(&mut self, job: Job) {
+    fn end(&mut self, mut job: Job) {
         let session = (self.sessions[job.context().session].as_mut()).expect("it has a job");
         session.phases.enter(Phase::Complete, || self.jobs as usize);
-        if session.watched.is_some() || !matches!(job.raw().state, State::Done | State::Program) {
-            judge(&job, session);
+        if session.watched.is_some() || job.raw().state != State::Done {
+            judge(&mut job, session);
         }
         self.jobs -= 1;
         self.by_class[job.body().class.index()] -= 1;
@@ -453,9 +459,13 @@ impl InFlight {
     }
 }
 
-/// Fails the task of a job that has come back, if the job has failed or passed its time limit.
+/// Takes in the results of a job that has come back, and fails its task if the job has failed or
+/// passed its time limit.
 #[inline(never)]
-fn judge(job: &Job, session: &mut Session) {
+fn judge(job: &mut Job, session: &mut Session) {
+    if job.is_program() {
+        session.record_transfers(job.end_staging(true));
+    }
     let has_failed = matches!(job.raw().state, State::Due | State::Failed);
     let mut fault = has_failed.then(|| job.context().take_fault(job.id()));
     let watched = (session.watched.as_mut()).and_then(|jobs| jobs.remove(&job.id()));
@@ -481,8 +491,11 @@ fn retract(offer: &mut Vec<Job>, first: &RawJob, count: u32, session: &mut Sessi
     let key = |job: &RawJob| (job.context, job.task, job.block, job.state);
     let is_refused =
         offer.len() == count as usize && offer.iter().all(|job| key(job.raw()) == key(first));
-    for job in offer.drain(..) {
+    for mut job in offer.drain(..) {
         if is_refused {
+            if job.is_program() {
+                session.record_transfers(job.end_staging(false));
+            }
             session.watched.as_mut().map(|jobs| jobs.remove(&job.id()));
             job.into_raw();
         }

@@ -6,6 +6,7 @@
 
 use std::cell::Cell;
 use std::ptr;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
@@ -14,6 +15,7 @@ use crossbeam_utils::CachePadded;
 use super::bell::Bell;
 use super::port::Capacity;
 use super::queues::{Queues, Waiting};
+use crate::memory::MemoryNode;
 use crate::sys::sync::{Mutex, lock};
 use crate::task::{Classes, Run};
 
@@ -28,6 +30,7 @@ pub(super) struct Inbox {
     pub capacity: Capacity,
     /// One per control thread. If there are none, callers turn the loops.
     pub bells: Vec<Bell>,
+    pub memory: Arc<MemoryNode>,
     mail: CachePadded<Mutex<Vec<Waiting>>>,
     has_mail: CachePadded<AtomicBool>,
     /// If there are several ports. A lone one keeps its own, and takes no lock.

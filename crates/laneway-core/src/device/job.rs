@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError};
@@ -14,9 +15,10 @@ use super::bell::Bell;
 use super::param::{Param, TensorParam};
 use super::program::{BoundProgram, Program};
 use super::recorder::TAG_SHIFT;
+use super::staging::{Place, Staging};
 use super::task::DeviceTask;
 use crate::error::KernelError;
-use crate::memory::{Bindings, Owner};
+use crate::memory::{Allocation, Bindings, MemoryNode, Owner, Transfer};
 use crate::sys::sync::{Mutex, lock};
 use crate::task::{Block, Fault, Part, TaskRef};
 
@@ -26,15 +28,15 @@ thread_local! {
 
 /// Runs `body`, which a device cannot do without until it returns, and which must not unwind.
 #[inline(always)]
-pub(super) fn on_device<R>(body: impl FnOnce() -> R) -> R {
+pub fn on_device<R>(body: impl FnOnce() -> R) -> R {
     let before = IS_ON_DEVICE.replace(true);
     let result = body();
     IS_ON_DEVICE.set(before);
     result
 }
 
-/// Whether this thread is inside [`on_device`].
-pub(super) fn is_on_device() -> bool {
+/// Whether a device may be waiting for this thread: it is in a kernel, or turns a control loop.
+pub fn is_on_device() -> bool {
     IS_ON_DEVICE.get()
 }
 
@@ -113,6 +115,10 @@ pub(super) struct JobContext {
     pub session: usize,
     pub dropped: Arc<DroppedJobs>,
     pub faults: Mutex<Vec<(JobId, Fault)>>,
+    /// The device's memory.
+    pub memory: Arc<MemoryNode>,
+    /// For each job of a program.
+    pub staging: Mutex<HashMap<JobId, Staging>>,
 }
 
 impl JobContext {
@@ -248,7 +254,13 @@ impl Job {
     }
 
     /// Makes the task fail when the job is handed back. The first error stands.
+    ///
+    /// A program that went wrong may have stored anywhere, so its device loses every
+    /// [replica](Self::replica) of which the host has a valid copy.
     pub fn fail(&mut self, error: impl Into<KernelError>) {
+        if self.is_program() {
+            self.context().memory.forget_unmodified();
+        }
         self.set_fault(match error.into().downcast::<Panicked>() {
             Ok(panic) => (panic.1.into_inner()).unwrap_or_else(PoisonError::into_inner),
             Err(error) => Fault::Error(error),
@@ -269,6 +281,7 @@ impl Job {
     }
 
     /// Copies the tensor parameter at `index` to `bytes`, in row-major order and with no gaps.
+    /// If the elements cannot be had from a device, the job fails.
     ///
     /// # Panics
     /// If it is not a tensor, or its [size](TensorParam::byte_len) is another.
@@ -279,8 +292,10 @@ impl Job {
             bytes.len(),
             "the size of parameter {index}"
         );
-        // SAFETY: the job's claim covers the elements.
-        unsafe { tensor.elements.gather(bytes) }
+        if self.stage(|staging, place| staging.fetch((index, &tensor), place, false)) {
+            // SAFETY: the job's claim covers the elements, and no replica will be written to them.
+            unsafe { tensor.elements.gather(bytes) }
+        }
     }
 
     /// The reverse of [`read`](Self::read).
@@ -298,8 +313,80 @@ impl Job {
             tensor.mode != AccessMode::Read,
             "parameter {index} is read-only"
         );
-        // SAFETY: the elements are this job's alone.
-        unsafe { tensor.elements.scatter(bytes) }
+        if self.stage(|staging, place| staging.fetch((index, &tensor), place, true)) {
+            // SAFETY: the elements are this job's alone, and no replica will be written to them.
+            unsafe { tensor.elements.scatter(bytes) }
+        }
+    }
+
+    /// The tensor parameter at `index` in the device's own memory, in row-major order and with no
+    /// gaps. This takes the place of [`read`](Self::read) and [`write`](Self::write): the runtime
+    /// uploads the elements unless the device has them, and takes what the kernel has written as
+    /// their value when the job is handed back without a failure.
+    ///
+    /// `allocate` is given a number of bytes. While it finds no room, replicas are
+    /// [evicted](Self::evict), and when none is left the result is `None`. Hold the result for as
+    /// long as the kernel uses it, and no longer. To start a kernel again, ask again.
+    ///
+    /// # Errors
+    /// If a copy fails, or the device's earlier replica is not an `A`.
+    ///
+    /// # Panics
+    /// If the parameter is not a tensor.
+    pub fn replica<A: Allocation>(
+        &mut self,
+        index: usize,
+        mut allocate: impl FnMut(usize) -> Option<A>,
+    ) -> Result<Option<Arc<A>>, KernelError> {
+        let tensor = self.tensor(index);
+        let mut allocate = |bytes| Some(Arc::new(allocate(bytes)?) as Arc<dyn Allocation>);
+        let replica = self.stage(|it, place| it.acquire((index, &tensor), place, &mut allocate))?;
+        let typed = |any: Arc<dyn Allocation>| Arc::downcast(any).ok();
+        let other = "a device's replicas must all have one type";
+        (replica.map(|any| typed(any).ok_or(other.into()))).transpose()
+    }
+
+    /// Frees the device's replica that has gone unused for longest, and returns whether there was one
+    /// that nobody holds. The host gets its contents first if it lacks them.
+    ///
+    /// # Errors
+    /// If that copy fails.
+    pub fn evict(&mut self) -> Result<bool, KernelError> {
+        self.stage(|staging, (node, _)| node.evict(&mut staging.transfers))
+    }
+
+    /// For a program that is about to be posted: takes its buffers from other devices.
+    pub(super) fn begin_staging(&self) {
+        if self.body().program().is_some_and(BoundProgram::has_buffers) {
+            self.stage(|staging, (node, _)| staging.begin(&self.params(), node));
+        }
+    }
+
+    /// For a program that has been refused, or else has `ended`: gives up or commits its replicas.
+    /// Returns the copies of buffers that were made for it.
+    pub(super) fn end_staging(&mut self, has_ended: bool) -> Vec<Transfer> {
+        let context = self.context();
+        let mut staging = lock(&context.staging)
+            .remove(&self.id())
+            .unwrap_or_default();
+        if !has_ended {
+            staging.put_back(&context.memory, |_| true);
+        } else if context.memory.is_used() {
+            let succeeded = self.0.state == State::Program;
+            staging.end(&self.params(), (&context.memory, context.run), succeeded);
+        }
+        if let Some(error) = staging.error.filter(|_| has_ended) {
+            self.fail(error);
+        }
+        staging.transfers
+    }
+
+    fn stage<R>(&self, step: impl FnOnce(&mut Staging, Place<'_>) -> R) -> R {
+        let (context, id) = (self.context(), self.id());
+        step(
+            lock(&context.staging).entry(id).or_default(),
+            (&context.memory, context.run),
+        )
     }
 
     /// The job's record, for the [`Recorder`](super::Recorder) of the core that ran it.

@@ -10,7 +10,7 @@
 //!
 //! | Module | Holds |
 //! |---|---|
-//! | `bell`, `recorder`, `param`, `program`, `job`, `port`, `setup` | what a device is given |
+//! | `bell`, `recorder`, `param`, `program`, `staging`, `job`, `port`, `setup` | what a device is given |
 //! | `task`, `queues`, `inbox` | a task for a device, and where it waits |
 //! | `run_state`, `session` | what a run knows of the devices, and a control loop of a run |
 //! | `watch`, `control` | a port's time limits, and its control loop |
@@ -32,13 +32,14 @@ mod run_state;
 mod session;
 mod set;
 mod setup;
+mod staging;
 mod task;
 mod watch;
 
 pub use bell::Bell;
 pub use driver::require;
 pub(crate) use driver::{batch, driver};
-pub use job::{Job, JobId, run_kernel};
+pub use job::{Job, JobId, is_on_device, on_device, run_kernel};
 pub use param::{Param, Scalar, TensorParam};
 pub use port::{Core, Port};
 pub use program::Program;

@@ -55,14 +55,19 @@ impl OpenDevice {
             inbox: Arc::new(inbox),
             core_lanes: setup.lanes,
             control_lanes: lanes.clone().map(Lane::scheduler).collect(),
-            next_ids: (lanes.end, setup.next_clock),
+            next_ids: (lanes.end + lanes.len() as u32, setup.next_clock),
             controllers: Vec::new(),
             threads: Vec::new(),
             is_closing: Arc::default(),
         };
         for (port, lane) in setup.ports.into_iter().zip(lanes.clone()) {
             let bell = port.bell.clone();
-            let controller = Controller::new(port, this.inbox.clone(), lanes.len() == 1, lane);
+            let controller = Controller::new(
+                port,
+                this.inbox.clone(),
+                lanes.len() == 1,
+                (lane, lane + lanes.len() as u32),
+            );
             if setup.callers_bell.is_some() {
                 this.controllers.push(Mutex::new(controller));
                 continue;
@@ -92,6 +97,8 @@ fn serve(mut controller: Controller<'_>, bell: &Bell, is_closing: &AtomicBool) {
 impl Drop for OpenDevice {
     /// No run is under way, since each borrows the runtime.
     fn drop(&mut self) {
+        // First, so that a port can give the memory back when it is dropped.
+        self.inbox.memory.forget_unmodified();
         self.is_closing.store(true, Relaxed);
         self.inbox.wake();
         // A port whose destructor panics has said so itself.

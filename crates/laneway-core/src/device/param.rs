@@ -1,10 +1,12 @@
 //! A program's parameters, as a device gets them.
 
 use std::any::TypeId;
+use std::fmt;
+use std::sync::Arc;
 
 use laneway_format::AccessMode;
 
-use crate::memory::Elements;
+use crate::memory::{Directory, Elements};
 
 /// One parameter of a program.
 #[derive(Clone, Debug)]
@@ -37,13 +39,25 @@ scalars!(U32(u32), I32(i32), F32(f32), U64(u64), I64(i64), F64(f64));
 
 /// Where a tensor parameter's elements lie in the host's memory. It gives no access to them: that
 /// takes a job.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct TensorParam {
     pub(super) elements: Elements,
     pub(super) element_type: TypeId,
     pub(super) mode: AccessMode,
     pub(super) tensor: u64,
     pub(super) version: u64,
+    /// If the tensor is a buffer that outlives runs.
+    pub(super) directory: Option<Arc<Directory>>,
+}
+
+impl fmt::Debug for TensorParam {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TensorParam")
+            .field("shape", &self.shape())
+            .field("strides", &self.strides())
+            .field("mode", &self.mode)
+            .finish_non_exhaustive()
+    }
 }
 
 impl TensorParam {
@@ -84,7 +98,7 @@ impl TensorParam {
     /// memory of the device's own, which needs no staging.
     ///
     /// While a device holds the job it may use the elements as [`mode`](Self::mode) says, but not
-    /// the gaps between them.
+    /// the gaps between them, and not those of which it has ever asked for a replica.
     pub fn as_ptr(&self) -> *mut u8 {
         self.elements.first
     }

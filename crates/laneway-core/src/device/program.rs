@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::param::{Param, Scalar, TensorParam};
 use crate::error::{Error, ErrorKind, KernelError};
-use crate::memory::{Address, Bindings, Cut, Elements, Owner};
+use crate::memory::{Address, Bindings, Cut, Directory, Elements, Owner};
 use crate::task::{Block, Body};
 
 /// A kernel in a device's own form, such as machine code. The device defines the type, and gets it
@@ -46,6 +46,7 @@ pub(crate) struct StoredTensor {
     /// The buffer's, in its stream or graph.
     pub serial: u64,
     pub version: u64,
+    pub directory: Option<Arc<Directory>>,
 }
 
 impl StoredTensor {
@@ -61,7 +62,10 @@ impl StoredTensor {
             let len = self.shape[cut.axis];
             elements.narrow(cut.axis, cut.indices(block.range(cut.units(len)), len));
         }
+        // A graph may have been bound to other memory.
+        let is_own = |it: &Arc<Directory>| it.elements.addresses().contains(&elements.first.addr());
         TensorParam {
+            directory: self.directory.clone().filter(is_own),
             elements,
             element_type,
             mode: self.mode,
@@ -89,6 +93,13 @@ impl BoundProgram {
     pub fn params(&self, bindings: &Bindings, block: Block, run: Owner) -> Vec<Param> {
         let param = |index| self.param(index, bindings, block, run);
         (0..self.params.len()).map(param).collect()
+    }
+
+    /// Whether any parameter is of a buffer that outlives runs.
+    pub fn has_buffers(&self) -> bool {
+        let is_buffer =
+            |it: &StoredParam| matches!(it, StoredParam::Tensor(it) if it.directory.is_some());
+        self.params.iter().any(is_buffer)
     }
 
     /// Shows the program the parameters of each of so many `blocks`.

@@ -9,6 +9,7 @@ use laneway_format::Lane;
 use super::bell::Bell;
 use super::inbox::Inbox;
 use crate::memory::Owner;
+use crate::pool::Filter;
 use crate::sys::sync::{Mutex, lock};
 use crate::task::{Class, Run};
 
@@ -18,6 +19,8 @@ pub(super) struct RunState {
     pub routes: [OnceLock<Option<Arc<Inbox>>>; Class::COUNT],
     /// Whether a device might be waiting for this run, which then must not wait for one.
     pub is_barred: bool,
+    /// If the run has started inside a kernel on a device: what accepts the runs inside it.
+    pub filter: Option<Filter>,
     pub opened: Mutex<Opened>,
     /// The control loops that write to the run's trace.
     pub recording_ports: Mutex<Vec<Arc<EndedRuns>>>,

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use laneway_format::{Phase, RecordKind, SchedulerRecord};
+use laneway_format::{CoreRecord, CoreType, Lane, Phase, RecordKind, SchedulerRecord};
 
 use super::job::{DroppedJobs, Job, JobContext, JobId};
 use super::queues::Waiting;
@@ -15,7 +15,8 @@ use super::recorder::TAG_SHIFT;
 use super::run_state::{EndedRuns, RunState};
 use super::setup::OpenPort;
 use super::task::DeviceTask;
-use crate::record::{Level, Phases, Recording, Track};
+use crate::memory::{MemoryNode, Transfer};
+use crate::record::{Level, Phases, Recording, Track, names};
 use crate::sys::clock;
 use crate::sys::sync::{Mutex, lock};
 use crate::task::{Run, TaskRef, Visit};
@@ -53,6 +54,8 @@ pub(super) struct Session {
     pub recording: Option<Recording>,
     dispatches: Option<Track<SchedulerRecord>>,
     pub phases: Phases,
+    /// The lane of transfers, and its track once it has been described.
+    transfers: (u32, Option<Track<CoreRecord>>),
 }
 
 // SAFETY: a `Run` is `Sync`, and a visit that has no worker belongs to no thread.
@@ -62,8 +65,11 @@ unsafe impl Send for Session {}
 pub(super) struct SessionSource {
     pub dropped: Arc<DroppedJobs>,
     pub ended_runs: Arc<EndedRuns>,
+    pub memory: Arc<MemoryNode>,
     /// The control loop's own.
     pub lane: u32,
+    /// For the copies of buffers that the port's jobs need.
+    pub transfer_lane: u32,
 }
 
 impl Session {
@@ -86,11 +92,14 @@ impl Session {
                 session: position,
                 dropped: source.dropped.clone(),
                 faults: Mutex::default(),
+                memory: source.memory.clone(),
+                staging: Mutex::default(),
             }),
             tag_bits: u32::from(tag.unwrap_or(0)) << TAG_SHIFT,
             in_flight: 0,
             watched: is_watched.then(HashMap::new),
             visit: None,
+            transfers: (source.transfer_lane, None),
             recording: recording.cloned(),
             dispatches: (recording)
                 .and_then(|it| it.track(Level::Dispatch, source.lane, RecordKind::Scheduler)),
@@ -147,6 +156,36 @@ impl Session {
             task.body().dispatched.store(at, Relaxed);
         }
         self.phases.enter_at(Phase::Dispatch, depth as usize, at);
+    }
+
+    /// Level 1: shows each of `transfers` as a task.
+    pub fn record_transfers(&mut self, transfers: Vec<Transfer>) {
+        let (run, (lane, track)) = (self.run(), &mut self.transfers);
+        let Some(recording) = self.recording.as_ref().filter(|_| !transfers.is_empty()) else {
+            return;
+        };
+        if track.is_none() {
+            recording.describe(&[Lane::core(*lane, CoreType::Dma)]);
+            *track = recording.track(Level::Kernels, *lane, RecordKind::Core);
+        }
+        for Transfer {
+            is_upload,
+            start,
+            end,
+        } in transfers
+        {
+            let name = if is_upload { "upload" } else { "download" };
+            track
+                .as_mut()
+                .expect("the run is recorded")
+                .push(CoreRecord {
+                    token: run.take_token(),
+                    start,
+                    end,
+                    kernel: names::id(name).unwrap_or(names::OTHER),
+                    ..CoreRecord::default()
+                });
+        }
     }
 
     /// Counts a job as ended, and ends its task if it was the last. One that has run has a `token`.

@@ -16,6 +16,7 @@ use super::open::OpenDevice;
 use super::run_state::{Opened, RunState};
 use super::setup::{Device, Setup};
 use crate::error::{Error, ErrorKind};
+use crate::pool::Filter;
 use crate::record::Level;
 use crate::sys::sync::{Mutex, lock};
 use crate::task::{Class, Devices, Run};
@@ -51,6 +52,8 @@ pub struct DeviceSet {
     callers_bell: Option<Bell>,
     /// The runs under way that have asked for a device.
     runs: AtomicUsize,
+    /// The groups of the runs that have started inside a kernel on a device.
+    in_kernels: Mutex<Vec<Filter>>,
     /// Whether this is a forked child's set, and lacks some of the parent's devices.
     has_lost_devices: bool,
 }
@@ -68,6 +71,7 @@ impl DeviceSet {
             control_threads,
             callers_bell: (control_threads == 0).then(Bell::new),
             runs: AtomicUsize::new(0),
+            in_kernels: Mutex::default(),
             has_lost_devices: false,
         }
     }
@@ -85,14 +89,7 @@ impl DeviceSet {
         run: &Run<'_>,
         class: Class,
     ) -> Result<Result<(), &'static str>, Error> {
-        run.device_state.get_or_init(|| {
-            let are_in_use = self.runs.fetch_add(1, Relaxed) > 0;
-            Box::new(RunState {
-                is_barred: are_in_use && is_on_device(),
-                ..RunState::default()
-            })
-        });
-        let state = RunState::of(run).expect("it has been set");
+        let state = self.state_of(run);
         if state.is_barred {
             return Ok(Err(
                 "the runtime's devices are in use, and a run inside one of their \
@@ -108,6 +105,21 @@ impl DeviceSet {
             (_, true) => Err("this process was forked, and the parent's device is not its to use"),
             (_, false) => Err("the runtime's devices have nothing of the kind"),
         })
+    }
+
+    fn state_of<'run>(&self, run: &'run Run<'_>) -> &'run RunState {
+        run.device_state.get_or_init(|| {
+            let are_in_use = self.runs.fetch_add(1, Relaxed) > 0;
+            let mut in_kernels = lock(&self.in_kernels);
+            let filter = is_on_device().then(|| Filter::of(run.group()));
+            in_kernels.extend(filter);
+            Box::new(RunState {
+                filter,
+                is_barred: are_in_use && in_kernels.iter().any(|it| it.accepts(run.group())),
+                ..RunState::default()
+            })
+        });
+        RunState::of(run).expect("it has been set")
     }
 
     /// The first device that can run a `class`.
@@ -185,6 +197,13 @@ impl DeviceSet {
 }
 
 impl Devices for DeviceSet {
+    fn begin_run(&self, run: &Run<'_>) {
+        // Other threads may start runs inside this one, which must find it.
+        if is_on_device() {
+            self.state_of(run);
+        }
+    }
+
     #[inline]
     fn is_fed_by_caller(&self, run: &Run<'_>) -> bool {
         self.callers_bell.is_some() && RunState::of(run).is_some_and(|state| !state.is_barred)
@@ -219,6 +238,12 @@ impl Devices for DeviceSet {
             }
         }
         closings.iter().for_each(|closing| _ = closing.recv());
+        for device in self.entries.iter().map_while(|entry| entry.open.get()) {
+            device.inbox.memory.forget_run(run.id);
+        }
+        if let Some(own) = state.filter {
+            lock(&self.in_kernels).retain(|filter| *filter != own);
+        }
         self.runs.fetch_sub(1, Relaxed);
         Some(lock(&state.opened).lanes.as_slice().into())
     }

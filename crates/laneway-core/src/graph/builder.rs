@@ -129,6 +129,7 @@ impl Submitter<Builder> {
             tasks: Tasks::new(nodes, declared, tables.buffers.freeze()),
             buffers: std::mem::take(&mut tables.buffers),
             required,
+            directories: tables.directories(),
             logs: Default::default(),
             _subgraphs: tables.take_subgraphs(),
             _owned: owned,

@@ -9,7 +9,7 @@ use super::log;
 use super::tasks::Tasks;
 use crate::device;
 use crate::error::{Error, ErrorKind};
-use crate::memory::{Address, Binding, Bindings, Buffers, Claim, Claims, Memory, View};
+use crate::memory::{Address, Binding, Bindings, Buffers, Claim, Claims, Directory, Memory, View};
 use crate::record::{LogPiece, Phases, names};
 use crate::region::Mode;
 use crate::task::{Class, Ending, Launch};
@@ -20,6 +20,8 @@ pub struct Graph {
     pub(super) buffers: Buffers,
     /// Each class that the workers cannot stand in for, with the kernel of its first task.
     pub(super) required: Vec<(Class, u32)>,
+    /// Of the buffers that outlive runs.
+    pub(super) directories: Vec<Arc<Directory>>,
     /// The log without and with dependencies, once a run has needed it.
     pub(super) logs: [Option<Vec<Arc<LogPiece>>>; 2],
     pub(super) _subgraphs: Vec<Arc<dyn Any + Send + Sync>>,
@@ -48,6 +50,10 @@ impl Graph {
         if presence.is_some_and(|is_present| unsafe { !is_present.read() }) {
             let message = "the task that returns the value has not succeeded in any run";
             return Err(Error::new(ErrorKind::Absent, message));
+        }
+        let is_own = |it: &&Arc<Directory>| it.elements.first.addr() == view.place.origin.address();
+        if let Some(directory) = self.directories.iter().find(is_own) {
+            directory.fetch(&[], mode != Mode::Read)?;
         }
         Ok(Bindings::direct(view, size))
     }

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use crate::region::Strided;
+
 /// Where some elements lie, for which any bytes are a value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Elements {
@@ -27,6 +29,41 @@ impl Elements {
     pub fn byte_len(&self) -> usize {
         let count = self.shape.iter().product::<usize>();
         count.saturating_mul(self.size)
+    }
+
+    /// Whether two views may share a byte. The answer is exact for slices of one tensor.
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        let bytes = |view: &Self| {
+            let steps = view
+                .strides
+                .iter()
+                .map(|stride| stride * view.size as isize);
+            let axes = view.shape.iter().copied().zip(steps);
+            Strided {
+                offset: view.first.addr().wrapping_sub(self.first.addr()) as isize,
+                axes: axes.chain([(view.size, 1)]).collect(),
+            }
+        };
+        let (ours, theirs) = (self.addresses(), other.addresses());
+        ours.start.max(theirs.start) < ours.end.min(theirs.end)
+            && bytes(self).may_share(&bytes(other))
+    }
+
+    /// From the lowest byte to the highest.
+    pub fn addresses(&self) -> Range<usize> {
+        let first = self.first.addr();
+        if self.byte_len() == 0 {
+            return first..first;
+        }
+        let mut range = first..first + self.size;
+        for (&len, &stride) in self.shape.iter().zip(&self.strides) {
+            let extent = (len - 1) * stride.unsigned_abs() * self.size;
+            match stride < 0 {
+                true => range.start -= extent,
+                false => range.end += extent,
+            }
+        }
+        range
     }
 
     /// Keeps only the indices `range` along `axis`.

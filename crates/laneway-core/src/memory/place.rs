@@ -59,6 +59,11 @@ impl Origin {
         self.is_writable
     }
 
+    /// The address of the element whose indices are all zero.
+    pub fn address(&self) -> usize {
+        self.base.addr()
+    }
+
     /// How many axes the buffer has.
     pub fn rank(&self) -> usize {
         self.rank.into()

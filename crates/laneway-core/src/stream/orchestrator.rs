@@ -113,7 +113,7 @@ impl Submitter<Stream<'_>> {
         }
         self.tables.claims.keep_order();
         self.follow_merges();
-        self.tables.note_writes();
+        self.follow_devices(0);
         let Tables {
             buffers,
             claims,

@@ -78,6 +78,7 @@ impl TensorArgument {
     fn store(&self, core_type: CoreType, tables: &mut Tables) -> StoredTensor {
         let (origin, mut steps) = (&self.place.origin, self.strides.clone());
         let index = tables.buffers.index_of(origin).expect("it was claimed");
+        let copies = tables.copies.get_or_insert_default();
         StoredTensor {
             address: tables
                 .buffers
@@ -92,7 +93,8 @@ impl TensorArgument {
             },
             cut: self.cut,
             serial: origin.id.serial,
-            version: (tables.versions.get_or_insert_default()).get(index, origin.id, core_type),
+            version: copies.versions.get(index, origin.id, core_type),
+            directory: copies.downloads.directory(origin),
         }
     }
 }
@@ -145,10 +147,10 @@ impl<S: Store> Submitter<S> {
             core_type,
             body,
         };
-        self.tables.versions.get_or_insert_default().program = Some(core_type);
+        self.tables.copies.get_or_insert_default().program = Some(core_type);
         // SAFETY: the claims are those of the parameters, and the body borrows nothing else.
         let added = unsafe { self.add_work(spec, [kernel], Division::Blocks(blocks)) };
-        self.tables.versions.get_or_insert_default().program = None;
+        self.tables.copies.get_or_insert_default().program = None;
         added
     }
 }

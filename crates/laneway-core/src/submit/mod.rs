@@ -6,6 +6,7 @@
 
 mod argument;
 mod call;
+mod downloads;
 mod pipeline;
 mod reductions;
 mod spec;

@@ -8,12 +8,15 @@ use laneway_format::CoreType;
 use smallvec::smallvec;
 
 use super::argument::{Argument, Arguments, Extent};
+use super::downloads::{Downloads, Need};
 use super::reductions::Reductions;
 use super::spec::{Spec, TaskId};
 use super::store::{Declared, Kernels, Store};
 use super::versions::Versions;
 use crate::error::{Error, KernelError};
-use crate::memory::{Bindings, Buffers, Claims, Memory, Origin, Owned, Owner, Place};
+use crate::memory::{
+    Bindings, Buffers, Claim, Claims, Directory, Memory, Origin, Owned, Owner, Place,
+};
 use crate::record::names;
 use crate::region::{Edge, Mode, Node};
 use crate::sys::sync::abort_on_panic;
@@ -24,6 +27,15 @@ type KeptSubgraph = (
     Weak<dyn Any + Send + Sync>,
     Option<Arc<dyn Any + Send + Sync>>,
 );
+
+/// What a store knows of the copies that devices may have of its data.
+#[derive(Default)]
+pub(super) struct DeviceCopies {
+    pub versions: Versions,
+    pub downloads: Downloads,
+    /// The type of core, while a task that calls a program is being added.
+    pub program: Option<CoreType>,
+}
 
 /// What the pipeline keeps from task to task. A worker reuses it from stream to stream.
 #[derive(Default)]
@@ -42,8 +54,8 @@ pub struct Tables {
     reductions: Reductions,
     /// By buffer.
     pub(super) commute_locks: Vec<Option<Arc<CommuteLocks>>>,
-    /// From the first task that calls a program.
-    pub(crate) versions: Option<Box<Versions>>,
+    /// From the first task that calls a program, or the first buffer that outlives runs.
+    pub(super) copies: Option<Box<DeviceCopies>>,
     /// Oldest first.
     subgraphs: Vec<KeptSubgraph>,
     subgraphs_until_sweep: usize,
@@ -55,7 +67,7 @@ impl Tables {
     pub fn reset(&mut self, owner: Owner) {
         self.buffers.reset(owner);
         self.commute_locks.clear();
-        self.versions = None;
+        self.copies = None;
         self.subgraphs_until_sweep = 0;
     }
 
@@ -87,12 +99,9 @@ impl Tables {
         self.subgraphs_until_sweep = self.subgraphs.len() / 2;
     }
 
-    /// Outdates the devices' copies of what the current claims write.
-    #[inline(always)]
-    pub(crate) fn note_writes(&mut self) {
-        if let Some(versions) = &mut self.versions {
-            versions.note(self.claims.list());
-        }
+    /// The directories of the buffers that outlive runs.
+    pub(crate) fn directories(&self) -> Vec<Arc<Directory>> {
+        (self.copies.as_ref()).map_or(Vec::new(), |copies| copies.downloads.directories())
     }
 
     /// A kernel's id, and the label that its task is to have.
@@ -129,6 +138,12 @@ impl<S: Store> Submitter<S> {
     #[track_caller]
     pub fn lend(&mut self, memory: &Memory) -> Place {
         self.add_buffer(memory, true).1
+    }
+
+    /// Says that memory which is lent is that of a buffer with this `directory`.
+    pub fn note_directory(&mut self, directory: Arc<Directory>) {
+        let copies = self.tables.copies.get_or_insert_default();
+        copies.downloads.add(directory, S::RERUNS);
     }
 
     /// Adds memory that the store is to free.
@@ -183,8 +198,8 @@ impl<S: Store> Submitter<S> {
                 ..
             } = &mut *self.tables;
             buffers.sweep(&self.store, |buffer| reductions.is_open_on(buffer));
-            if let Some(versions) = &mut self.tables.versions {
-                versions.sweep(&self.tables.buffers);
+            if let Some(copies) = &mut self.tables.copies {
+                copies.versions.sweep(&self.tables.buffers);
             }
         }
     }
@@ -302,6 +317,7 @@ impl<S: Store> Submitter<S> {
         kernels: Option<Kernels>,
         fill: impl FnOnce(&mut S, Node, u32),
     ) -> TaskId {
+        self.follow_devices(spec.priority);
         let (kernel, label) = self.tables.kernel(spec.kernel, spec.label);
         // A task that is reserved and not committed would never end.
         abort_on_panic(|| {
@@ -319,7 +335,6 @@ impl<S: Store> Submitter<S> {
     /// Infers the edges of a task that has its body.
     #[inline(never)]
     fn commit(&mut self, node: Node, spec: &Spec<'_>, kernels: Kernels) {
-        self.tables.note_writes();
         let Tables {
             buffers,
             claims,
@@ -340,6 +355,64 @@ impl<S: Store> Submitter<S> {
             buffers,
         });
         edges.clear();
+    }
+
+    /// Outdates the devices' copies of what the current claims write. If the claims are the host's,
+    /// adds the downloads that they need, and leaves edges from those.
+    #[inline(always)]
+    pub(crate) fn follow_devices(&mut self, priority: i32) {
+        if self.tables.copies.is_some() {
+            self.add_downloads(priority);
+        }
+    }
+
+    #[inline(never)]
+    fn add_downloads(&mut self, priority: i32) {
+        // Taken out, so that the downloads themselves do not come here.
+        let mut copies = self.tables.copies.take().expect("the caller has seen them");
+        let DeviceCopies {
+            versions,
+            downloads,
+            program,
+        } = &mut *copies;
+        versions.note(self.tables.claims.list(), *program);
+        if !downloads.is_empty() {
+            let (claims, mut sources) = (std::mem::take(&mut self.tables.claims), Vec::new());
+            for claim in claims.list() {
+                let origin = *self.tables.buffers.origin(claim.buffer);
+                if program.is_some() {
+                    downloads.note_program(&origin, claim);
+                    continue;
+                }
+                sources.extend(downloads.need(&origin, claim).map(|need| match need {
+                    Need::Earlier(node) => node,
+                    Need::Download(directory, claim) => {
+                        let node = self.add_download(directory, claim, priority);
+                        downloads.note_download(&origin, claim, node);
+                        node
+                    }
+                }));
+            }
+            self.tables.claims = claims;
+            let carries_failure = true;
+            (self.tables.edges).extend(sources.into_iter().map(|from| Edge {
+                from,
+                carries_failure,
+            }));
+        }
+        self.tables.copies = Some(copies);
+    }
+
+    fn add_download(&mut self, directory: Arc<Directory>, claim: Claim, priority: i32) -> Node {
+        self.tables.claims.clear();
+        self.tables.claims.push(claim);
+        let spec = Spec {
+            priority,
+            ..Spec::new("download")
+        };
+        let fetch = move |_: &Bindings| Ok(directory.fetch(claim.region(), claim.writes())?);
+        // SAFETY: the closure borrows nothing, and writes only elements that no task may be using.
+        unsafe { self.add_closure(&spec, fetch) }.node()
     }
 
     /// Adds the merges that the current claims, which do not reduce, must follow.

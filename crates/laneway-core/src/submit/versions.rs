@@ -8,13 +8,11 @@ use crate::memory::{BufferId, Buffers, Claim};
 /// Writes are noted in the order of submission. That is also the order in which they take effect, so
 /// two tasks with no write between them read the same data.
 #[derive(Default)]
-pub(crate) struct Versions {
+pub(super) struct Versions {
     /// By index: the buffer, and its version for each type of core whose programs have had it.
     buffers: Vec<(BufferId, SmallVec<[(CoreType, u64); 1]>)>,
     /// No two buffers of a store ever have the same version.
     last: u64,
-    /// The type of core, while a task that calls a program is being added.
-    pub program: Option<CoreType>,
 }
 
 impl Versions {
@@ -43,12 +41,11 @@ impl Versions {
         }
     }
 
-    /// Outdates the versions of what `claims` write, but for the device that does the writing.
-    #[inline(never)]
-    pub fn note(&mut self, claims: &[Claim]) {
+    /// Outdates the versions of what `claims` write, but for the type of core whose `program` does.
+    pub fn note(&mut self, claims: &[Claim], program: Option<CoreType>) {
         for claim in claims.iter().filter(|claim| claim.writes()) {
             if let Some((_, versions)) = self.buffers.get_mut(claim.buffer as usize) {
-                versions.retain(|(own, _)| Some(*own) == self.program);
+                versions.retain(|(own, _)| Some(*own) == program);
             }
         }
     }

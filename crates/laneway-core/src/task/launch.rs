@@ -90,6 +90,7 @@ impl Launch<'_> {
         let lead = || {
             worker.with_new_group(std::ptr::from_ref(&run).cast(), |group| {
                 run.group.set(group);
+                devices.inspect(|devices| devices.begin_run(&run));
                 abort_on_panic(|| lead(&run))
             })
         };

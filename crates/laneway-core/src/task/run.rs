@@ -27,6 +27,9 @@ use crate::sys::sync::{Mutex, ignore_panic, lock};
 
 /// A runtime's devices, as far as a run's caller has to do with them.
 pub trait Devices: Any + Sync {
+    /// Hears of a run that has its group, and no task yet.
+    fn begin_run(&self, run: &Run<'_>);
+
     /// Whether the caller of `run` must keep [polling](Self::poll).
     fn is_fed_by_caller(&self, run: &Run<'_>) -> bool;
 
@@ -211,6 +214,12 @@ impl Run<'_> {
     #[inline]
     pub fn take_pass_serials(&self, count: u64) -> u64 {
         self.counts.pass_tokens.fetch_add(count, Relaxed)
+    }
+
+    /// A token for a task that no store holds, from the ring and the serials of subgraphs' passes.
+    pub fn take_token(&self) -> u64 {
+        let serial = self.take_pass_serials(1);
+        (serial >> 32) << 40 | u64::from(u8::MAX) << 32 | serial & u64::from(u32::MAX)
     }
 
     /// Notes that a task has failed. A mixed task goes by the given one of its kernels.

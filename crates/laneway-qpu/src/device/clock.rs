@@ -43,6 +43,11 @@ impl Clock {
         self.has_waited = true;
     }
 
+    /// No trace has times of this clock, so the next need not begin after the last.
+    pub fn restart(&mut self) {
+        self.offset = None;
+    }
+
     /// The time of a launch.
     pub fn launch(&mut self, timebase: Timebase) -> u64 {
         if let Timebase::Model { nanos } = timebase

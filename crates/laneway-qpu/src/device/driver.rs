@@ -19,7 +19,8 @@ pub(super) struct Driver {
     pub stats: Stats,
     table: Option<DescriptorTable>,
     is_on: bool,
-    is_in_run: bool,
+    /// The port whose programs are running. Several runtimes may have one each.
+    pub user: Option<usize>,
     /// The QPUs would not stop, so no memory can be freed or used again.
     is_lost: bool,
     /// The programs launched since power-on whose records have not been accepted.
@@ -41,16 +42,13 @@ impl Driver {
             stats: Stats::default(),
             table: None,
             is_on: false,
-            is_in_run: false,
+            user: None,
             is_lost: false,
             unaccounted: 0,
         }
     }
 
-    pub fn begin_run(&mut self) -> Result<(), KernelError> {
-        if self.is_in_run {
-            return Err("another runtime is using these QPUs".into());
-        }
+    pub fn open(&mut self) -> Result<(), KernelError> {
         self.power_on()?;
         if self.table.is_none() {
             let region = self
@@ -58,17 +56,11 @@ impl Driver {
                 .allocate(&mut *self.board, DescriptorTable::BYTES)?;
             self.table = Some(DescriptorTable::new(region));
         }
-        self.is_in_run = true;
         Ok(())
     }
 
-    pub fn end_run(&mut self) {
-        self.is_in_run = false;
-        self.trim();
-    }
-
     pub fn table(&self) -> &DescriptorTable {
-        self.table.as_ref().expect("a run has begun")
+        self.table.as_ref().expect("the device has been opened")
     }
 
     /// Does nothing if the QPUs are ready.
@@ -174,7 +166,7 @@ impl Driver {
         self.unaccounted = self.unaccounted.saturating_sub(records as u8);
     }
 
-    fn trim(&mut self) {
+    pub fn trim(&mut self) {
         if !self.is_lost {
             self.pool.trim(&mut *self.board);
         }

@@ -17,8 +17,8 @@ pub(super) struct Region {
     host: NonNull<u32>,
 }
 
-// SAFETY: the mapping belongs to no thread, and its words are written only under the driver's lock
-// or through a `GpuBuffer`'s `&mut`.
+// SAFETY: the mapping belongs to no thread, and its words are written only under the driver's lock,
+// through a `GpuBuffer`'s `&mut`, or by the upload of a replica that no task has yet.
 unsafe impl Send for Region {}
 // SAFETY: as above.
 unsafe impl Sync for Region {}

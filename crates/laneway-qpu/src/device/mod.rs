@@ -29,8 +29,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// A `kernel` is checked, and `link`ed to the code that stores its record. For each run a `port`
-// gives tasks a `reservation`, has `staging` put their tensors in GPU `memory`, and follows each
+// A `kernel` is checked, and `link`ed to the code that stores its record. A `port`
+// gives tasks a `reservation`, has `staging` get a `replica` of each tensor in GPU `memory`, and follows each
 // `launch`. The `driver` alone speaks to the board, and shares `descriptors` with the QPUs.
 mod buffer;
 mod clock;
@@ -42,10 +42,12 @@ mod layout;
 mod link;
 mod memory;
 mod port;
+mod replica;
 mod reservation;
 mod staging;
 
 use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -60,6 +62,7 @@ use clock::Clock;
 use driver::Driver;
 pub use kernel::{Access, Fallback, Kernel, KernelBuilder, LoadError, Param};
 use port::QpuPort;
+use replica::Traffic;
 pub use reservation::{SHARED_ROWS, SHARED_ROWS_FLAG};
 
 /// A board cannot tell a hung kernel from a slow one.
@@ -67,13 +70,15 @@ const BOARD_TIME_LIMIT: Duration = Duration::from_secs(10);
 
 /// A board's QPUs, for [`RuntimeBuilder::device`](laneway::RuntimeBuilder::device).
 ///
-/// A clone is another handle to the same QPUs, which one run at a time can use. They are powered
-/// off, and their memory is freed, when the last handle and the last [`GpuBuffer`] have gone.
+/// A clone is another handle to the same QPUs, on which runtimes take turns. They are powered off,
+/// and their memory is freed, when the last handle and the last [`GpuBuffer`] have gone, and every
+/// [`Buffer`](laneway::Buffer) whose only copy they have.
 ///
 /// Give a runtime only one such device: each assumes that no other QPUs write the run's tensors.
 #[derive(Clone)]
 pub struct Qpus {
     driver: Arc<Mutex<Driver>>,
+    traffic: Arc<Traffic>,
     time_limit: Option<Duration>,
 }
 
@@ -119,6 +124,7 @@ impl Qpus {
         let is_hardware = board.observer().timebase() == Timebase::Hardware;
         Self {
             time_limit: is_hardware.then_some(BOARD_TIME_LIMIT),
+            traffic: Arc::default(),
             driver: Arc::new(Mutex::new(Driver::new(Box::new(board)))),
         }
     }
@@ -152,6 +158,8 @@ impl Qpus {
     pub fn stats(&self) -> Stats {
         let mut driver = lock(&self.driver);
         let mut stats = driver.stats.clone();
+        stats.bytes_in = self.traffic.bytes_in.load(Relaxed);
+        stats.bytes_out = self.traffic.bytes_out.load(Relaxed);
         let observer = driver.board.observer();
         stats.instructions = observer.instructions();
         if let Timebase::Model { nanos } = observer.timebase() {
@@ -169,7 +177,7 @@ impl Qpus {
 impl Device for Qpus {
     fn open<'d>(&'d mut self, setup: &mut Setup<'d>) -> Result<(), KernelError> {
         let mut driver = lock(&self.driver);
-        driver.begin_run()?;
+        driver.open()?;
         let clock = Clock::new(driver.board.observer().timebase());
         drop(driver);
         let core = Core::new(CoreType::Qpu).programs_only();

@@ -1,4 +1,4 @@
-//! The QPUs during one run.
+//! The QPUs of one runtime.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -11,8 +11,9 @@ use super::clock::Clock;
 use super::driver::Driver;
 use super::kernel::{Fallback, Kernel, Observed};
 use super::launch::{Code, End, Launch};
+use super::replica::Replica;
 use super::reservation::Reservation;
-use super::staging::{Staged, Staging};
+use super::staging::{Shortage, Staged};
 use super::{Qpus, lock};
 use crate::board::Error;
 use crate::emu::{QPUS, Site};
@@ -28,10 +29,9 @@ pub(super) struct QpuPort<'d> {
     recorders: Vec<Recorder>,
     bell: Bell,
     loaded: Vec<(Arc<Kernel>, Code)>,
-    staging: Staging,
     /// In the order of their launches.
     launches: Vec<Launch>,
-    /// Jobs that were stopped for another's fault, and start again.
+    /// Jobs that were stopped for another's fault, or wait for another runtime's, and start first.
     stopped: VecDeque<Job>,
     ended: Vec<Job>,
     /// No job can start until a task ends, as when GPU memory is full.
@@ -55,7 +55,6 @@ impl<'d> QpuPort<'d> {
             recorders,
             bell,
             loaded: Vec::new(),
-            staging: Staging::default(),
             launches: Vec::new(),
             stopped: VecDeque::new(),
             ended: Vec::new(),
@@ -65,7 +64,11 @@ impl<'d> QpuPort<'d> {
     }
 
     /// Launches the job or fails it, or gives it back if it must wait.
-    fn start(&mut self, driver: &mut Driver, job: Job) -> Option<Job> {
+    fn start(&mut self, driver: &mut Driver, mut job: Job) -> Option<Job> {
+        let this = std::ptr::from_ref(self).addr();
+        if *driver.user.get_or_insert(this) != this {
+            return Some(job);
+        }
         let observed = || Some(job.program::<Observed>()?.kernel.clone());
         let Some(kernel) = job.program::<Kernel>().or_else(observed) else {
             return self.refuse(job, "a QPU runs only a `laneway_qpu::device::Kernel`");
@@ -82,24 +85,25 @@ impl<'d> QpuPort<'d> {
             Ok(sizes) => sizes,
             Err(error) => return self.refuse(job, error),
         };
-        let prepared = self.bring_in(driver, &job, &kernel).or_else(|_| {
-            self.forget_copies();
-            self.bring_in(driver, &job, &kernel)
+        let prepared = self.bring_in(driver, &mut job, &kernel).or_else(|_| {
+            self.loaded.clear();
+            self.bring_in(driver, &mut job, &kernel)
         });
         let (code, staged) = match prepared {
             Ok(prepared) => prepared,
-            Err(Error::OutOfMemory { .. }) if !self.launches.is_empty() => {
+            Err(Shortage::Memory(Error::OutOfMemory { .. })) if !self.launches.is_empty() => {
                 self.is_full = true;
                 return Some(job);
             }
-            Err(error @ Error::OutOfMemory { .. }) => {
+            Err(Shortage::Memory(error @ Error::OutOfMemory { .. })) => {
                 let bytes = tensor_bytes(&job);
                 return self.refuse(
                     job,
                     format!("{error}; the task's tensors need {bytes} in all"),
                 );
             }
-            Err(error) => return self.refuse(job, error),
+            Err(Shortage::Memory(error)) => return self.refuse(job, error),
+            Err(Shortage::Copy(error)) => return self.refuse(job, error),
         };
         let mut launch = Launch::prepare(driver, job, &kernel, &sizes, code, reservation, staged);
         launch.launched = self.clock.launch(driver.board.observer().timebase());
@@ -125,7 +129,6 @@ impl<'d> QpuPort<'d> {
         let start = self.clock.launch(driver.board.observer().timebase());
         let result = fallback.run(&mut job);
         let time = start..self.clock.now(driver.board.observer().timebase());
-        self.staging.forget_outputs(&job);
         driver.stats.host_tasks += 1;
         let (copy, qpu) = (0, 0);
         self.conclude(job, vec![End { copy, qpu, time }], result);
@@ -150,9 +153,9 @@ impl<'d> QpuPort<'d> {
     fn bring_in(
         &mut self,
         driver: &mut Driver,
-        job: &Job,
+        job: &mut Job,
         kernel: &Arc<Kernel>,
-    ) -> Result<(Code, Staged), Error> {
+    ) -> Result<(Code, Staged), Shortage> {
         let code = match self.loaded.iter().find(|(k, _)| Arc::ptr_eq(k, kernel)) {
             Some((_, code)) => code.clone(),
             None => {
@@ -160,18 +163,29 @@ impl<'d> QpuPort<'d> {
                     self.loaded.remove(0);
                 }
                 let programs = kernel.link(driver.table().address());
-                let code = programs.iter().map(|program| driver.load(program));
-                let code = code.collect::<Result<Code, _>>()?;
+                let code: Code = loop {
+                    match programs
+                        .iter()
+                        .map(|program| driver.load(program))
+                        .collect()
+                    {
+                        Ok(code) => break code,
+                        Err(Error::OutOfMemory { .. })
+                            if job.evict().map_err(Shortage::Copy)? => {}
+                        Err(error) => return Err(Shortage::Memory(error)),
+                    }
+                };
                 self.loaded.push((kernel.clone(), code.clone()));
                 code
             }
         };
-        Ok((code, self.staging.stage(driver, job, kernel)?))
-    }
-
-    fn forget_copies(&mut self) {
-        self.staging.forget();
-        self.loaded.clear();
+        let Qpus {
+            traffic,
+            driver: shared,
+            ..
+        } = self.qpus;
+        let replica = |region| Replica::new(region, traffic.clone(), shared.clone());
+        Ok((code, Staged::new(driver, job, kernel, replica)?))
     }
 
     /// Ends the tasks whose records have all come, given how many programs had `ended` beforehand.
@@ -197,8 +211,8 @@ impl<'d> QpuPort<'d> {
             }
         }
         while let Some(position) = self.launches.iter().position(Launch::has_ended) {
-            let mut launch = self.launches.remove(position);
-            let result = self.staging.collect(driver, &mut launch.job, launch.staged);
+            let launch = self.launches.remove(position);
+            let result = launch.staged.accept(&launch.job);
             driver.stats.tasks += 1;
             self.conclude(launch.job, launch.ends, result);
         }
@@ -243,12 +257,12 @@ impl<'d> QpuPort<'d> {
         // Ends that are left over must not be taken for those of later programs.
         observer.take_ended();
         driver.power_off();
-        if driver.is_lost() && self.launches.iter().any(|f| !f.staged.can_restart()) {
+        if driver.is_lost() && self.launches.iter().any(|f| f.staged.writes_in_place) {
             eprintln!("laneway: QPUs that write lent memory cannot be stopped");
             std::process::abort();
         }
-        // A kernel that went wrong may have stored anywhere.
-        self.forget_copies();
+        // A kernel that went wrong may have stored anywhere. Failing its job drops the replicas.
+        self.loaded.clear();
         self.is_full = false;
 
         let launches = std::mem::take(&mut self.launches);
@@ -311,7 +325,11 @@ impl Port for QpuPort<'_> {
         if self.stopped.is_empty()
             && let Some(job) = jobs.pop()
         {
-            jobs.extend(self.start(&mut lock(&self.qpus.driver), job));
+            let waiting = self.start(&mut lock(&self.qpus.driver), job);
+            match self.launches.is_empty() {
+                true => self.stopped.extend(waiting),
+                false => jobs.extend(waiting),
+            }
         }
     }
 
@@ -325,6 +343,10 @@ impl Port for QpuPort<'_> {
         }
         if self.launches.is_empty() {
             self.clock.note_idle();
+            if !self.recorders[0].is_on() {
+                self.clock.restart();
+                self.lane_ends = [0; QPUS];
+            }
         } else {
             let asked = Instant::now();
             let status = driver.status();
@@ -348,6 +370,11 @@ impl Port for QpuPort<'_> {
                 }
                 Ok(_) => {}
             }
+        }
+        if self.launches.is_empty() {
+            driver
+                .user
+                .take_if(|user| *user == std::ptr::from_ref(self).addr());
         }
         ended.append(&mut self.ended);
     }
@@ -375,8 +402,8 @@ impl Drop for QpuPort<'_> {
             driver.power_off();
             self.launches.clear();
         }
-        self.forget_copies();
-        driver.end_run();
+        self.loaded.clear();
+        driver.trim();
     }
 }
 

@@ -1,6 +1,7 @@
 //! The QPUs as a runtime's device. Unless a test says otherwise, the emulator keeps stale lines.
 
 mod boards;
+mod buffers;
 mod caches;
 mod faults;
 mod firmware;

@@ -21,7 +21,8 @@ fn data_is_staged_only_when_it_has_changed() {
         run.unwrap();
         assert_eq!([b[0], b[16], b[32]], [11, 3, 6]);
         let stats = qpus.stats();
-        assert_eq!((stats.bytes_in, stats.bytes_out), (2 * 64, 4 * 64));
+        // `a` twice, and each part of `b` once, since a `write` keeps what the kernel leaves alone.
+        assert_eq!((stats.bytes_in, stats.bytes_out), (5 * 64, 4 * 64));
     }
 }
 

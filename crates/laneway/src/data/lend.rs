@@ -1,10 +1,12 @@
 //! What can be lent to a run.
 
-use laneway_core::memory::{Memory, Owned};
+use std::sync::Arc;
+
+use laneway_core::memory::{Directory, Memory, Owned};
 use ndarray::{Array, ArrayBase, ArrayView, ArrayViewMut, Data, DataMut, Dimension, Ix1};
 
 /// Data that a stream or graph can borrow for `'env` as a [`Tensor`](crate::Tensor), with no
-/// copy: a reference to an array, slice or `Vec`, or an `ndarray` view of any layout. What is
+/// copy: a reference to an array, slice, `Vec` or [`Buffer`](crate::Buffer), or an `ndarray` view of any layout. What is
 /// borrowed mutably may be written.
 pub trait Lend<'env>: sealed::IntoMemory {
     /// The type of the elements.
@@ -17,6 +19,12 @@ mod sealed {
     pub trait IntoMemory {
         /// Ends the borrow as far as the compiler knows. The caller keeps it up.
         fn into_memory(self) -> super::Memory;
+
+        /// Where the data is, if that may be a device. The memory is then valid only as this says.
+        #[inline(always)]
+        fn directory(&self) -> Option<super::Arc<super::Directory>> {
+            None
+        }
     }
 }
 pub(crate) use sealed::IntoMemory;

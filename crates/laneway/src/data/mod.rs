@@ -5,6 +5,7 @@
 
 mod access;
 mod args;
+mod buffer;
 mod domain;
 mod lend;
 mod lists;
@@ -18,6 +19,7 @@ mod value;
 pub use access::{Read, Write};
 pub use args::{Args, Views, ViewsOf};
 pub(crate) use args::{Call, List, Open, Portion, call, commutes};
+pub use buffer::Buffer;
 pub use domain::Domain;
 pub use lend::Lend;
 pub(crate) use lend::owned_array;

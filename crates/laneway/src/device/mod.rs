@@ -18,6 +18,7 @@ pub mod conformance;
 
 pub use laneway_core::device::{Bell, Core, Device, Job, JobId, Port, Recorder, Setup};
 pub use laneway_core::device::{Param, Program, Scalar, TensorParam, host_ticks, run_kernel};
+pub use laneway_core::memory::Allocation;
 pub use laneway_format::{AccessMode, CoreRecord};
 
 pub use crate::kernel::{Argument, Call};

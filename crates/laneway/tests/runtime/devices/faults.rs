@@ -126,10 +126,11 @@ fn a_core_that_never_answers_is_named_and_the_trace_is_saved() {
         let result = run_as!(mode, runtime, |to| empty_tasks(to, 1));
         let error = assert_error(result, ErrorKind::Device, "core 4 (cluster 1)");
         assert!(error.to_string().contains("did not answer the handshake"));
-        assert_eq!(Trace::open(&path).unwrap().notes(), [error.to_string()]);
+        let trace = Trace::open(&path).unwrap();
+        assert!(matches!(trace.notes(), [note] if error.to_string().ends_with(note)));
     }
     assert_error(
-        with_chip(Chip::new(0), 1).stream(|_| Ok(())),
+        with_chip(Chip::new(0), 1).stream(|s| empty_tasks(s, 1)),
         ErrorKind::Device,
         "not 0",
     );

@@ -3,7 +3,9 @@
 mod blocks;
 mod faults;
 mod foreign;
+mod lifetime;
 mod profile;
+mod replicas;
 mod scheduling;
 
 use laneway::chip::Chip;

@@ -8,9 +8,7 @@ use std::time::Duration;
 
 use laneway::chip::Chip;
 use laneway::device::{Core, Device, Job, Port, Setup, conformance};
-use laneway::{
-    CoreType, Error, ErrorKind, Graph, KernelError, Level, Mixed, RunOptions, Submit, Task,
-};
+use laneway::{CoreType, Error, Graph, KernelError, Level, Mixed, RunOptions, Submit, Task};
 
 use super::*;
 use crate::support::*;
@@ -195,7 +193,7 @@ fn the_next_task_is_posted_while_one_runs_and_a_third_is_not() {
         with_chip(Chip::new(1), 0).with_options(RunOptions::new().profile(Level::Dispatch));
     let latch = Latch::new(1);
     let run = runtime.stream(|s| {
-        // The core's first mail of a run takes up a place of its own.
+        // The cores have started by the time that this task has ended.
         let order = s.zeros::<u8, _>(1)?;
         s.task(matrix("first"), order.write(), |_| {})?;
         s.wait(order.read())?;
@@ -278,29 +276,6 @@ fn one_function_serves_runtimes_with_and_without_a_chip() {
             );
         }
     }
-}
-
-#[test]
-fn runs_take_turns_and_a_nested_one_does_not_wait() {
-    let runtime = with_chip(Chip::new(1), 1);
-    let nested = || {
-        runtime
-            .stream(|s| s.task(vector("inner").or_cpu(), (), |()| {}).map(drop))
-            .unwrap();
-        assert_error(
-            runtime.stream(|s| empty_tasks(s, 1)),
-            ErrorKind::NoCore,
-            "in use",
-        );
-    };
-    let outer = || {
-        for task in [Task::new("outer"), vector("outer")] {
-            runtime
-                .stream(|s| s.task(task, (), |()| nested()).map(drop))
-                .unwrap();
-        }
-    };
-    thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(outer))));
 }
 
 #[test]
