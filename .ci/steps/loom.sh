@@ -3,9 +3,8 @@
 set -euo pipefail
 source .ci/common.sh
 
-package=laneway
-[ ! -d crates/laneway-core ] || package=laneway-core
-
 build_apart loom
 export RUSTFLAGS="--cfg laneway_loom -D warnings"
-test_matching --package $package --lib -- models::
+for package in laneway-core laneway; do
+  test_matching --package $package --lib -- models::
+done

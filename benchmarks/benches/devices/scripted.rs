@@ -42,7 +42,7 @@ impl Port for ScriptedPort {
 /// What a real device does on another processor. The count leaves this function out, by its name.
 #[inline(never)]
 fn play_the_core(job: &mut Job, recorder: &mut Recorder) {
-    let start = recorder.is_on().then(host_ticks);
+    let start = job.is_recorded().then(host_ticks);
     job.run();
     if let Some(start) = start {
         recorder.push(job.record(start, host_ticks()));
