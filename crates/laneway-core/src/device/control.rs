@@ -11,13 +11,13 @@ use std::time::Duration;
 
 use laneway_format::Phase;
 
-use super::inbox::{Batch, Inbox};
-use super::job::{DroppedJobs, Job, RawJob, State, on_device};
+use super::inbox::{Batch, Inbox, push_with};
+use super::job::{DroppedJobs, Job, RawJob, on_device};
 use super::queues::{Queues, Waiting};
 use super::run_state::EndedRuns;
 use super::session::{Session, SessionSource, Watched};
 use super::setup::OpenPort;
-use super::task::DeviceTask;
+use super::task::{DeviceTask, State};
 use super::watch::Watch;
 use crate::sys::sync::{abort_on_panic, lock};
 use crate::task::{Class, Fault, Run, TaskRef};
@@ -42,9 +42,12 @@ unsafe impl Send for Skipped {}
 /// The jobs that a port holds.
 struct InFlight {
     sessions: Vec<Option<Session>>,
-    /// Whether a session may have been left with no jobs in this turn.
-    has_drained: bool,
+    /// The run that last had a task here, while it has a session, and that session's position.
+    latest: (usize, usize),
+    /// How many sessions are drained.
+    drained: u32,
     jobs: u32,
+    /// Kept only if the device has other ports.
     by_class: [u32; Class::COUNT],
 }
 
@@ -81,7 +84,8 @@ impl<'d> Controller<'d> {
             },
             held: InFlight {
                 sessions: Vec::new(),
-                has_drained: false,
+                latest: (0, 0),
+                drained: 0,
                 jobs: 0,
                 by_class: [0; Class::COUNT],
             },
@@ -146,7 +150,7 @@ impl<'d> Controller<'d> {
     fn turn(&mut self) -> bool {
         self.port.port.poll(&mut self.ended);
         let progress = self.complete() | self.dispatch();
-        if self.held.has_drained {
+        if self.held.drained > 0 {
             self.release_drained();
         }
         if self.watch.is_due() {
@@ -170,11 +174,15 @@ impl<'d> Controller<'d> {
         if self.ended.is_empty() {
             return false;
         }
-        self.arrivals.gather(|| {
-            for job in self.ended.drain(..) {
-                // Dropping a job of another port sends it there.
-                if Arc::ptr_eq(&job.context().dropped, dropped) {
-                    self.held.end(job);
+        let (count, is_shared) = (self.ended.len(), self.own_queues.is_none());
+        // SAFETY: the vector forgets its jobs, each of which is then ended or dropped once.
+        self.arrivals.gather(|| unsafe {
+            self.ended.set_len(0);
+            for job in std::slice::from_raw_parts_mut(self.ended.as_mut_ptr(), count) {
+                match Arc::ptr_eq(&job.context().dropped, dropped) {
+                    true => self.held.end(job, is_shared),
+                    // Dropping a job of another port sends it there.
+                    false => std::ptr::drop_in_place(job),
                 }
             }
         });
@@ -183,11 +191,13 @@ impl<'d> Controller<'d> {
 
     #[inline(always)]
     fn dispatch(&mut self) -> bool {
-        if !self.has_work() {
-            return false;
-        }
         if self.inbox.has_mail() {
             self.inbox.collect_mail(&mut self.arrivals.tasks);
+        }
+        if self.post_lone_arrival() {
+            return true;
+        } else if !self.has_work() {
+            return false;
         }
         let progress = match self.own_queues.take() {
             Some(mut queues) => {
@@ -201,6 +211,21 @@ impl<'d> Controller<'d> {
             self.end_skipped();
         }
         progress
+    }
+
+    /// Posts the next task of a chain without queueing it, and tells whether it has.
+    #[inline(always)]
+    fn post_lone_arrival(&mut self) -> bool {
+        let is_idle = |queues: &Queues| queues.waiting().is_empty() && self.held.jobs == 0;
+        if let [task] = self.arrivals.tasks[..]
+            && self.own_queues.as_deref().is_some_and(is_idle)
+            && (task.blocks, task.is_poisoned, task.run().is_stopped()) == (1, false, false)
+            && self.post(&task, 1, false)
+        {
+            self.arrivals.tasks.clear();
+            return true;
+        }
+        false
     }
 
     #[inline(never)]
@@ -226,6 +251,9 @@ impl<'d> Controller<'d> {
         while let Some(class) = queues.next(open) {
             // An offer that is likely to be refused can wait for the next turn.
             if progress && self.held.jobs == self.full_at[class.index()] {
+                if queues.waiting().0.is_power_of_two() {
+                    break;
+                }
                 open = open.without(class.rivals());
                 continue;
             }
@@ -235,7 +263,7 @@ impl<'d> Controller<'d> {
             let taken = if task.is_poisoned || task.run().is_stopped() {
                 self.skip(task)
             } else if !(is_shared && self.should_leave(task.body(), depth))
-                && self.post(task, depth)
+                && self.post(task, depth, is_shared)
             {
                 1
             } else {
@@ -265,70 +293,74 @@ impl<'d> Controller<'d> {
     /// The position of the session of `run`, which has a task here.
     #[inline(always)]
     fn session_of(&mut self, run: &Run<'static>) -> usize {
-        let is_of_run =
-            |it: &Option<Session>| it.as_ref().is_some_and(|it| std::ptr::eq(it.run, run));
-        (self.held.sessions.iter().position(is_of_run)).unwrap_or_else(|| self.add_session(run))
+        if self.held.latest.0 != std::ptr::from_ref(run).addr() {
+            self.find_session(run);
+        }
+        self.held.latest.1
     }
 
     #[inline(never)]
-    fn add_session(&mut self, run: &Run<'_>) -> usize {
-        let sessions = &mut self.held.sessions;
-        let position = (sessions.iter().position(Option::is_none)).unwrap_or(sessions.len());
-        sessions.resize_with(sessions.len().max(position + 1), || None);
-        let session = Session::new(run, position, &self.source, &self.port);
-        self.watch.add(sessions[position].insert(session));
-        self.held.has_drained = true;
-        position
+    fn find_session(&mut self, run: &Run<'static>) {
+        let (sessions, run_address) = (&mut self.held.sessions, std::ptr::from_ref(run).addr());
+        let is_of_run =
+            |it: &Option<Session>| it.as_ref().is_some_and(|it| it.run.addr() == run_address);
+        let known = sessions.iter().position(is_of_run);
+        let vacant = || sessions.iter().position(Option::is_none);
+        let position = known.or_else(vacant).unwrap_or(sessions.len());
+        if known.is_none() {
+            sessions.resize_with(sessions.len().max(position + 1), || None);
+            let session = Session::new(run, position, &self.source, &self.port);
+            self.watch.add(sessions[position].insert(session));
+        }
+        self.held.latest = (run_address, position);
     }
 
     /// Offers the port a task's next block, and tells whether it was taken.
     #[inline(always)]
-    fn post(&mut self, task: &Waiting, depth: u64) -> bool {
+    fn post(&mut self, task: &Waiting, depth: u64, is_shared: bool) -> bool {
         let position = self.session_of(task.run());
         let session = (self.held.sessions[position].as_mut()).expect("it has just been found");
-        let (body, class) = (task.body(), task.body().class);
-        let first = RawJob {
+        let (class, parts) = (task.body().class, &task.body().work.parts[..]);
+        // SAFETY: the task is waiting.
+        let token = unsafe { task.task.info() }.token;
+        let job = |session: &Session, part: usize| RawJob {
             body: task.body,
             context: Arc::as_ptr(&session.context),
             task: task.task,
-            // SAFETY: the task is waiting.
-            token: unsafe { task.task.info() }.token,
-            kernel: 0,
+            token,
+            kernel: parts[part].kernel | session.tag_bits,
             block: task.next_block,
-            part: 0,
-            state: match class.is_program() {
-                true => State::Program,
-                false => State::Due,
-            },
+            part: part as u8,
+            state: task.body().first_state,
         };
-        let jobs = body.work.parts.iter().enumerate().map(|(index, part)| {
-            let (kernel, part) = (part.kernel | session.tag_bits, index as u8);
-            // SAFETY: a `Waiting` is that right, and the caller moves it on if the jobs are taken.
-            // The session lasts while the port has jobs of it.
-            unsafe {
-                Job::from_raw(RawJob {
-                    kernel,
-                    part,
-                    ..first
-                })
-            }
-        });
-        self.offer.extend(jobs);
-        if class.is_program() {
-            self.offer.iter().for_each(Job::begin_staging);
+        // SAFETY: a `Waiting` is that right, and the caller moves it on if the jobs are taken. The
+        // session lasts while the port has jobs of it.
+        let make = |part| unsafe { Job::from_raw(job(session, part)) };
+        push_with(&mut self.offer, || make(0));
+        for part in 1..parts.len() {
+            self.offer.push(make(part));
         }
-        if let Some(watched) = &mut session.watched {
-            watched.extend(self.offer.iter().map(|job| (job.id(), Watched::of(job))));
-        }
-        let (count, offered_at) = (self.offer.len() as u32, session.dispatch_clock());
+        let count = parts.len() as u32;
+        let is_special = session.is_observed || task.body().first_state == State::Program;
+        let offered_at = if is_special {
+            prepare(&self.offer, session)
+        } else {
+            None
+        };
         self.port.port.post(&mut self.offer);
-        if !self.offer.is_empty() && retract(&mut self.offer, &first, count, session) {
+        if !self.offer.is_empty() && retract(&mut self.offer, &job(session, 0), count, session) {
             self.full_at[class.index()] = self.held.jobs;
+            session.note_if_drained(&mut self.held.drained);
             return false;
+        }
+        if std::mem::take(&mut session.is_drained) {
+            self.held.drained -= 1;
         }
         session.in_flight += count;
         self.held.jobs += count;
-        self.held.by_class[class.index()] += count;
+        if is_shared {
+            self.held.by_class[class.index()] += count;
+        }
         if let Some(at) = offered_at {
             session.note_posted(task, at, depth);
         }
@@ -351,7 +383,6 @@ impl<'d> Controller<'d> {
     /// Ends what was skipped, now that the queues are not locked.
     #[cold]
     fn end_skipped(&mut self) {
-        self.held.has_drained = true;
         self.arrivals.gather(|| {
             for Skipped {
                 task,
@@ -367,22 +398,22 @@ impl<'d> Controller<'d> {
                     (*body).work.skip(task.info().token, session.run());
                     (0..jobs).for_each(|_| session.end_job(task, body, None));
                 }
+                session.note_if_drained(&mut self.held.drained);
             }
         });
     }
 
     /// Lets go of the runs that the port has no jobs of.
-    #[inline]
+    #[inline(never)]
     fn release_drained(&mut self) {
-        self.held.has_drained = false;
+        (self.held.drained, self.held.latest) = (0, (0, 0));
         for position in 0..self.held.sessions.len() {
-            if (self.held.sessions[position].as_ref()).is_some_and(|it| it.in_flight == 0) {
+            if (self.held.sessions[position].as_ref()).is_some_and(|it| it.is_drained) {
                 self.release(position);
             }
         }
     }
 
-    #[inline(never)]
     fn release(&mut self, position: usize) {
         let entry = &mut self.held.sessions[position];
         match entry.as_mut().filter(|session| session.recording.is_some()) {
@@ -392,6 +423,7 @@ impl<'d> Controller<'d> {
                     self.port.port.flush();
                     session.calibrate(&self.port);
                 }
+                session.is_drained = false;
                 session.report();
             }
         }
@@ -423,6 +455,7 @@ impl<'d> Controller<'d> {
             return;
         }
         let ended = self.source.ended_runs.take();
+        self.held.latest = (0, 0);
         self.port.port.flush();
         for entry in &mut self.held.sessions {
             let has_ended = |it: &mut Session| ended.iter().any(|(run, _)| *run == it.context.run);
@@ -440,23 +473,38 @@ impl<'d> Controller<'d> {
 
 impl InFlight {
     /// Ends a job that was posted to this port.
+    ///
+    /// # Safety
+    /// The job is neither used nor dropped afterwards.
     #[inline(always)]
-    fn end(&mut self, mut job: Job) {
+    unsafe fn end(&mut self, job: &mut Job, is_shared: bool) {
         let session = (self.sessions[job.context().session].as_mut()).expect("it has a job");
-        session.phases.enter(Phase::Complete, || self.jobs as usize);
-        if session.watched.is_some() || job.raw().state != State::Done {
-            judge(&mut job, session);
+        if session.is_observed || job.raw().state != State::Done {
+            session.phases.enter(Phase::Complete, || self.jobs as usize);
+            judge(job, session);
         }
         self.jobs -= 1;
-        self.by_class[job.body().class.index()] -= 1;
+        if is_shared {
+            self.by_class[job.body().class.index()] -= 1;
+        }
         session.in_flight -= 1;
-        self.has_drained |= session.in_flight == 0;
+        session.note_if_drained(&mut self.drained);
         let RawJob {
             task, body, token, ..
-        } = job.into_raw();
+        } = *job.raw();
         // SAFETY: the job was that right, and this is its one end.
         unsafe { session.end_job(task, body, Some(token)) }
     }
+}
+
+/// Readies an `offer` of a program, or of a run that is observed. From level 2, returns the time.
+#[inline(never)]
+fn prepare(offer: &[Job], session: &mut Session) -> Option<u64> {
+    (offer.iter().filter(|job| job.is_program())).for_each(Job::begin_staging);
+    if let Some(watched) = &mut session.watched {
+        watched.extend(offer.iter().map(|job| (job.id(), Watched::of(job))));
+    }
+    session.dispatch_clock()
 }
 
 /// Takes in the results of a job that has come back, and fails its task if the job has failed or

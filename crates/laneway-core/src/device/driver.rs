@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use super::inbox::Batch;
-use super::queues::Waiting;
 use super::run_state::RunState;
 use super::set::DeviceSet;
 use super::task::DeviceTask;
 use crate::error::{Error, ErrorKind};
 use crate::memory::Bindings;
-use crate::task::{Class, Driver, Run, TaskRef, Visit, Work};
+use crate::task::{Class, DeviceQueue, Driver, Run, TaskRef, Visit, Work};
 
 /// For the caller of `run`: finds the device for a `class` of task, and opens it if need be.
 ///
@@ -59,12 +58,7 @@ impl Driver for DeviceTask {
         (self.program()).map_or(Ok(()), |program| program.check(bindings, self.blocks))
     }
 
-    fn is_offloaded(&self, run: &Run<'_>) -> bool {
-        RunState::route(run, self.class).is_some()
-    }
-
-    unsafe fn offload(&self, task: TaskRef, is_poisoned: bool, run: &Run<'_>) {
-        let inbox = RunState::route(run, self.class).expect("the task is offloaded");
-        inbox.send(unsafe { Waiting::new(task, self, is_poisoned, run) }, run);
+    fn device<'run>(&self, run: &'run Run<'_>) -> Option<&'run dyn DeviceQueue> {
+        Some(RunState::route(run, self.class)?)
     }
 }

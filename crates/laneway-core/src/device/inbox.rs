@@ -17,7 +17,7 @@ use super::port::Capacity;
 use super::queues::{Queues, Waiting};
 use crate::memory::MemoryNode;
 use crate::sys::sync::{Mutex, lock};
-use crate::task::{Classes, Run};
+use crate::task::{Classes, DeviceQueue, Run, TaskRef};
 
 thread_local! {
     static BATCH: Cell<*mut Batch> = const { Cell::new(ptr::null_mut()) };
@@ -39,32 +39,45 @@ pub(super) struct Inbox {
     queued: CachePadded<AtomicU32>,
 }
 
-impl Inbox {
-    /// Sends one task of `run`, unless this thread is gathering a batch for the device.
-    #[inline(always)]
-    pub fn send(&self, task: Waiting, run: &Run<'_>) {
+impl DeviceQueue for Inbox {
+    unsafe fn send(&self, task: TaskRef, driver: *const (), is_poisoned: bool, run: &Run<'_>) {
+        // SAFETY: the caller's promise. Only a `DeviceTask` names a device.
+        let waiting = move || unsafe { Waiting::new(task, &*driver.cast(), is_poisoned, run) };
         // SAFETY: a batch is this thread's alone while it is set, and nothing refers to it meanwhile.
         if let Some(batch) = unsafe { BATCH.get().as_mut() }
             && (ptr::eq(batch.inbox, self) || batch.inbox.is_null())
         {
             batch.inbox = self;
-            return batch.tasks.push(task);
+            return push_with(&mut batch.tasks, waiting);
         }
-        self.deliver(|mail| mail.push(task), run);
+        self.deliver(move |mail| mail.push(waiting()), run);
     }
+}
 
+/// [`Vec::push`], with the item made where it goes and not on the stack.
+#[inline(always)]
+pub(super) fn push_with<T>(items: &mut Vec<T>, make: impl FnOnce() -> T) {
+    items.reserve(1);
+    let count = items.len();
+    // SAFETY: there is room for one more, which is written before it is counted.
+    unsafe {
+        items.as_mut_ptr().add(count).write(make());
+        items.set_len(count + 1);
+    }
+}
+
+impl Inbox {
+    #[cold]
     #[inline(never)]
     fn deliver(&self, add: impl FnOnce(&mut Vec<Waiting>), run: &Run<'_>) {
         let mut mail = lock(&self.mail);
-        // While the lock is held the run cannot end, since its task cannot be collected.
-        if self.bells.is_empty() {
-            run.wake_caller();
-        }
         let was_empty = mail.is_empty();
         add(&mut mail);
         self.has_mail.store(true, Relaxed);
         drop(mail);
-        if was_empty {
+        if self.bells.is_empty() {
+            run.wake_caller();
+        } else if was_empty {
             self.wake();
         }
     }

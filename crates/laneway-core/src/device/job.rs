@@ -16,7 +16,7 @@ use super::param::{Param, TensorParam};
 use super::program::{BoundProgram, Program};
 use super::recorder::TAG_SHIFT;
 use super::staging::{Place, Staging};
-use super::task::DeviceTask;
+use super::task::{DeviceTask, State};
 use crate::error::KernelError;
 use crate::memory::{Allocation, Bindings, MemoryNode, Owner, Transfer};
 use crate::sys::sync::{Mutex, lock};
@@ -130,18 +130,6 @@ impl JobContext {
             None => Fault::Error("the device handed its job back without running it".into()),
         }
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum State {
-    /// A closure that has yet to be called.
-    Due,
-    /// A closure that has succeeded.
-    Done,
-    /// A program that has not been failed.
-    Program,
-    /// The fault is in the job's context.
-    Failed,
 }
 
 /// A job without its destructor. Its pointers are valid until it has been counted as ended.

@@ -11,6 +11,7 @@ use crate::task::{Class, Classes, Run, TaskRef};
 const WORTH_ADOPTING: usize = 256;
 
 /// A ready task, and the right to make its jobs from `next_block` on.
+#[derive(Clone, Copy)]
 pub(super) struct Waiting {
     pub body: *const DeviceTask,
     pub run: *const Run<'static>,
@@ -77,7 +78,7 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    #[inline]
+    #[inline(always)]
     pub fn first(&mut self) -> Option<&mut Waiting> {
         match self.is_first_ranked() {
             true => self.ranked.values_mut().next(),
@@ -169,7 +170,7 @@ impl Queues {
     #[inline]
     pub fn next(&mut self, among: Classes) -> Option<Class> {
         let candidates = self.waiting.and(among);
-        if candidates.0.count_ones() < 2 {
+        if candidates.0 & candidates.0.wrapping_sub(1) == 0 {
             return candidates.iter().next();
         }
         let rank = |class: &Class| self.by_class[class.index()].first().map(|task| task.rank());

@@ -38,7 +38,9 @@ pub(super) struct Opened {
 impl RunState {
     #[inline(always)]
     pub fn of<'run>(run: &'run Run<'_>) -> Option<&'run Self> {
-        run.device_state.get()?.downcast_ref()
+        let state: *const _ = &**run.device_state.get()?;
+        // SAFETY: the set of devices alone fills the field, and with this type.
+        Some(unsafe { &*state.cast() })
     }
 
     /// The device that takes the tasks of a `class` in `run`.

@@ -48,6 +48,10 @@ pub(super) struct Session {
     pub in_flight: u32,
     /// The same jobs, if the run has a watchdog or a time limit.
     pub watched: Option<HashMap<JobId, Watched>>,
+    /// Whether the run is watched, or recorded at level 2 or above.
+    pub is_observed: bool,
+    /// Whether the port has been left with none of its jobs in this turn.
+    pub is_drained: bool,
     /// From the first task that has ended since the last [report](Self::report).
     visit: Option<Visit<'static>>,
     /// From level 1.
@@ -98,6 +102,8 @@ impl Session {
             tag_bits: u32::from(tag.unwrap_or(0)) << TAG_SHIFT,
             in_flight: 0,
             watched: is_watched.then(HashMap::new),
+            is_observed: is_watched || recording.is_some_and(|it| it.level() >= Level::Dispatch),
+            is_drained: false,
             visit: None,
             transfers: (source.transfer_lane, None),
             recording: recording.cloned(),
@@ -212,6 +218,14 @@ impl Session {
             visit.finish(task, is_poisoned);
         }
         visit.share_next();
+    }
+
+    /// Marks the session if the port has none of its jobs, and counts it among the `drained`.
+    #[inline(always)]
+    pub fn note_if_drained(&mut self, drained: &mut u32) {
+        if self.in_flight == 0 && !std::mem::replace(&mut self.is_drained, true) {
+            *drained += 1;
+        }
     }
 
     /// Tells the run of the tasks that have ended. The run may end, if the port has none of its jobs.

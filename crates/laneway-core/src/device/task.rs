@@ -6,10 +6,25 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::program::BoundProgram;
 use crate::task::{Class, Count, Work};
 
+/// How far a job has got.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    /// A closure that has yet to be called.
+    Due,
+    /// A closure that has succeeded.
+    Done,
+    /// A program that has not been failed.
+    Program,
+    /// The fault is in the job's context.
+    Failed,
+}
+
 pub(super) struct DeviceTask {
     pub work: Work,
     pub class: Class,
     pub blocks: u16,
+    /// That of a job that has just been made.
+    pub first_state: State,
     /// One for each block of each kernel.
     jobs: u32,
     /// Unused if there is one job, so that the core finds the task's cache lines clean.
@@ -26,6 +41,11 @@ impl DeviceTask {
             work,
             class,
             blocks,
+            first_state: if class.is_program() {
+                State::Program
+            } else {
+                State::Due
+            },
             jobs,
             jobs_left: Count::new(jobs),
             dispatched: AtomicU64::new(0),

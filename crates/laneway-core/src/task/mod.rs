@@ -52,5 +52,5 @@ pub use run::{Devices, Run};
 pub use shares::Shares;
 pub use stall::{Stall, StalledTask};
 pub use store::{Describe, TaskInfo, TaskRef};
-pub use visit::{Driver, Execute, StoreHeader, Visit};
+pub use visit::{DeviceQueue, Driver, Execute, StoreHeader, Visit};
 pub use work::{Division, Work};

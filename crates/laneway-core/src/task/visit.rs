@@ -54,16 +54,20 @@ pub trait Driver: Send + Sync {
         Ok(())
     }
 
-    /// Whether the task goes straight to a device when it is ready in this run, by
-    /// [`offload`](Self::offload), with no worker in between.
-    fn is_offloaded(&self, _run: &Run<'_>) -> bool {
-        false
+    /// Where the task goes when it is ready in this run, if that is a device and not the workers.
+    fn device<'run>(&self, _run: &'run Run<'_>) -> Option<&'run dyn DeviceQueue> {
+        None
     }
+}
 
-    /// Hands the task to a device, which will [finish](Visit::finish) it later.
-    unsafe fn offload(&self, _task: TaskRef, _is_poisoned: bool, _run: &Run<'_>) {
-        unreachable!("the task is for the workers");
-    }
+/// Where ready tasks wait for a device.
+pub trait DeviceQueue {
+    /// Takes a task, which the device will [finish](Visit::finish), perhaps before this returns.
+    ///
+    /// # Safety
+    /// The caller gives up the right to the task, which has been begun, and is in a visit to `run`.
+    /// `driver` is the address of the task's, which has named this [device](Driver::device).
+    unsafe fn send(&self, task: TaskRef, driver: *const (), is_poisoned: bool, run: &Run<'_>);
 }
 
 /// The first field of every store, which is `repr(C)`.
@@ -271,12 +275,12 @@ impl<'a> Visit<'a> {
         priority: i32,
         driver: Option<&Arc<dyn Driver>>,
     ) {
-        match driver
-            .filter(|driver| driver.is_offloaded(self.run()))
-            .cloned()
-        {
+        let run = self.run();
+        match driver.and_then(|it| Some((it.device(run)?, Arc::as_ptr(it).cast()))) {
             // SAFETY: the caller's promise.
-            Some(driver) => unsafe { driver.offload(task, executor(task).begin(task), self.run()) },
+            Some((device, driver)) => unsafe {
+                device.send(task, driver, executor(task).begin(task), run)
+            },
             None if priority == 0 => self.schedule(task),
             None => self.queue(task, 0, priority),
         }

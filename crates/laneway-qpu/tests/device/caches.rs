@@ -59,7 +59,7 @@ fn uniforms_are_written_over() {
 #[test]
 fn code_is_loaded_where_other_code_was() {
     needs_clearing(CODE, |qpus| {
-        let (runtime, mut out) = (runtime(qpus), vec![0u32; 16]);
+        let mut out = vec![0u32; 16];
         [1, 2].into_iter().all(|value| {
             let fill = kernel(&format!(
                 "mov vw_setup, vpm_setup(0, 1, h32(0))
@@ -68,7 +68,8 @@ fn code_is_loaded_where_other_code_was() {
                  mov vw_addr, unif
                  read vw_wait{END}"
             ));
-            let run = runtime.stream(|s| {
+            // A runtime keeps its code loaded until it is dropped.
+            let run = runtime(qpus).stream(|s| {
                 let call = Call::new(fill.build().unwrap()).arg(s.lend(&mut out).write());
                 s.call("fill", call).map(drop)
             });
