@@ -118,7 +118,10 @@ impl<'env, S: Store> Builder<'env, S> {
             extent,
             A::REDUCES.then_some(leaves as u64),
         )?;
-        Ok(args.locate(&mut self.core.tables.buffers))
+        let buffers = &mut self.core.tables.buffers;
+        // This tells the compiler, which then leaves out the other store's way.
+        assert!(buffers.bindings().is_relative() == S::RERUNS);
+        Ok(args.locate(buffers))
     }
 
     /// Adds a task that is one call of a kernel that can run many times.

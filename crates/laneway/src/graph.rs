@@ -36,7 +36,7 @@ impl<'env> GraphBuilder<'env> {
     ///
     /// # Errors
     /// As for [`Stream::task`](crate::Stream::task), or if the graph has 500 million tasks.
-    #[inline]
+    #[inline(always)]
     pub fn task<'a, A, F, R>(
         &mut self,
         task: impl Into<Task<'a>>,

@@ -43,7 +43,7 @@ impl<'run, 'env> Stream<'run, 'env> {
     /// The task is refused if two of its arguments overlap and one is written, if it writes what
     /// was lent read-only, or if a handle is another run's or its scope has closed; or if no core
     /// can run it. Also fails once the run has been cancelled, or is failing fast.
-    #[inline]
+    #[inline(always)]
     pub fn task<'a, A, F, R>(
         &mut self,
         task: impl Into<Task<'a>>,

@@ -110,9 +110,10 @@ impl Links {
             if writes { Mode::Update } else { Mode::Read },
         );
         let views = self.arguments.iter().map(Argument::view).chain([outer]);
-        if let Err(error) =
-            checked.and_then(|()| self.claims.check(|show| views.map(Some).for_each(show)))
-        {
+        if let Err(error) = checked.and_then(|()| {
+            self.claims
+                .check(&Vec::from_iter(views.map(|view| Some(view.elements()))))
+        }) {
             self.claims = before;
             return Err(error);
         }

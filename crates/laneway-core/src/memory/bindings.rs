@@ -62,8 +62,9 @@ impl Bindings {
         }
     }
 
+    /// Whether these are a graph's.
     #[inline(always)]
-    pub(super) fn is_relative(&self) -> bool {
+    pub fn is_relative(&self) -> bool {
         self.is_relative
     }
 

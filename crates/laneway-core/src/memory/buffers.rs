@@ -144,7 +144,7 @@ impl Buffers {
     pub fn index_of(&mut self, origin: &Origin) -> Result<u32, Error> {
         match self.holds(origin) {
             true => Ok(origin.index),
-            false => self.take_up(origin),
+            false => self.take_up(*origin),
         }
     }
 
@@ -235,19 +235,19 @@ impl Buffers {
     #[inline(always)]
     fn holds(&self, origin: &Origin) -> bool {
         let entry = self.entries.get(origin.index as usize);
-        origin.id.owner == self.owner && entry.is_some_and(|entry| entry.origin.id == origin.id)
+        entry.is_some_and(|entry| entry.origin.id == origin.id) && origin.id.owner == self.owner
     }
 
-    #[inline(never)]
-    fn take_up(&mut self, origin: &Origin) -> Result<u32, Error> {
+    #[cold]
+    fn take_up(&mut self, origin: Origin) -> Result<u32, Error> {
         if let Some(&index) = self.moved.get(&origin.id) {
             return Ok(index);
         }
         let is_forgotten = origin.is_lent && origin.id.owner == self.owner;
         if !is_forgotten && !self.parents.contains(&origin.id.owner) {
-            return Err(self.invalid(origin));
+            return Err(self.invalid(&origin));
         }
-        let index = self.insert(*origin, &[]);
+        let index = self.insert(origin, &[]);
         self.moved.insert(origin.id, index);
         Ok(index)
     }

@@ -102,8 +102,15 @@ impl Claim {
     /// Whether the boxes are of one buffer, and share an element.
     #[inline(always)]
     pub fn overlaps(&self, other: &Self) -> bool {
+        // The first axis mostly settles it.
+        self.buffer == other.buffer
+            && (self.rank == 0 || self.spans[0].overlaps(&other.spans[0]) && self.meets(other))
+    }
+
+    #[inline(never)]
+    fn meets(&self, other: &Self) -> bool {
         let mut axes = self.region().iter().zip(other.region());
-        self.buffer == other.buffer && axes.all(|(a, b)| a.overlaps(b))
+        axes.all(|(a, b)| a.overlaps(b))
     }
 }
 
@@ -193,8 +200,15 @@ impl Claims {
             mode
         };
         self.len += 1;
-        let clashes = |other: &Claim| (writes || other.writes()) && other.overlaps(claim);
-        self.is_suspect |= earlier.len() >= MOST_COMPARED || earlier.iter().any(clashes);
+        if earlier.len() >= MOST_COMPARED {
+            self.is_suspect = true;
+            return Ok(());
+        }
+        for other in earlier {
+            if (writes || other.writes()) && other.overlaps(claim) {
+                self.is_suspect = true;
+            }
+        }
         Ok(())
     }
 
@@ -204,18 +218,19 @@ impl Claims {
         self.is_suspect
     }
 
-    /// Compares the claims, which were made of the views that `visit` shows again, with `None` for
-    /// each argument that was skipped.
+    /// Whether [`check`](Self::check) needs the arguments' elements, since some box holds more.
+    #[cold]
+    pub fn needs_elements(&self) -> bool {
+        !self.list().iter().all(|claim| claim.is_exact)
+    }
+
+    /// Compares the claims, given the `elements` of each argument that was not skipped.
     ///
     /// # Errors
     /// If two share an element, and one of them writes it.
     #[cold]
-    pub fn check(&self, visit: impl FnOnce(&mut dyn FnMut(Option<View<'_>>))) -> Result<(), Error> {
+    pub fn check(&self, elements: &[Option<Strided>]) -> Result<(), Error> {
         let claims = self.list();
-        let mut elements: Vec<Option<Strided>> = Vec::new();
-        if !claims.iter().all(|claim| claim.is_exact) {
-            visit(&mut |view| elements.push(view.map(|view| view.elements())));
-        }
         let share = |a: &Claim, b: &Claim| {
             let of = |claim: &Claim| elements.get(claim.argument as usize - 1)?.as_ref();
             a.is_exact && b.is_exact || of(a).zip(of(b)).is_none_or(|(a, b)| a.may_share(b))

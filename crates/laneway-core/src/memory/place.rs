@@ -2,8 +2,13 @@
 //!
 //! A [`Place`] keeps its box and a map of axes up to date as the handle is narrowed and rearranged,
 //! so nothing is recovered from strides when a task is submitted.
+//!
+//! On the way from a slice to a stored task, only inlined code sees a handle's address; cold paths
+//! get copies. That lets the compiler keep the few fields that matter in registers.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use smallvec::SmallVec;
 
 use crate::region::{MAX_RANK, Span, Strided};
 
@@ -212,7 +217,10 @@ impl View<'_> {
     /// Whether the view has no elements.
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.shape.contains(&0)
+        // Unlike `contains`, this unrolls.
+        self.shape
+            .iter()
+            .fold(false, |is_empty, &len| is_empty | (len == 0))
     }
 
     /// Whether the view is all of its box.
@@ -234,7 +242,11 @@ impl View<'_> {
         }
         let rank = usize::from(place.origin.rank).min(MAX_RANK);
         if place.layout == Layout::Reshaped {
-            self.write_reshaped_box(&mut spans[..rank]);
+            let steps = self.shape.iter().zip(self.strides);
+            let extent = steps
+                .map(|(len, &stride)| (len - 1) * stride as usize)
+                .sum();
+            Self::write_reshaped_box(*place, extent, &mut spans[..rank]);
             return rank;
         }
         for ((span, &first), &axis) in spans[..rank]
@@ -252,9 +264,9 @@ impl View<'_> {
         rank
     }
 
-    /// The box of everything between the first and the last element.
-    #[inline(never)]
-    fn write_reshaped_box(&self, spans: &mut [Span]) {
+    /// The box of everything from the first element to the last, which is `extent` further on.
+    #[cold]
+    fn write_reshaped_box(place: Place, extent: usize, spans: &mut [Span]) {
         let Place {
             axis_of,
             corner,
@@ -262,14 +274,10 @@ impl View<'_> {
             reshaped_at,
             origin,
             ..
-        } = self.place;
+        } = place;
         if usize::from(origin.rank) > MAX_RANK {
             return spans.fill(Span::new(0, isize::MAX as usize));
         }
-        let steps = self.shape.iter().zip(self.strides);
-        let extent: usize = steps
-            .map(|(len, &stride)| (len - 1) * stride as usize)
-            .sum();
         let first = (offset - reshaped_at) as usize;
         for (axis, span) in spans.iter_mut().enumerate() {
             let position = axis_of[axis];
@@ -290,15 +298,12 @@ impl View<'_> {
     }
 
     /// The exact elements, for comparing with those of another view of the buffer.
-    pub(super) fn elements(&self) -> Strided {
-        Strided {
-            offset: self.place.offset,
-            axes: self
-                .shape
-                .iter()
-                .copied()
-                .zip(self.strides.iter().copied())
-                .collect(),
+    #[inline(always)]
+    pub(crate) fn elements(&self) -> Strided {
+        let (offset, mut axes) = (self.place.offset, SmallVec::new());
+        for (&len, &stride) in self.shape.iter().zip(self.strides) {
+            axes.push((len, stride));
         }
+        Strided { offset, axes }
     }
 }

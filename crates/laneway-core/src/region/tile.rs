@@ -311,12 +311,17 @@ fn push(users: &mut Vec<User>, user: User, are_writers: bool, nodes: &impl Nodes
     #[inline(never)]
     fn sweep_and_push(users: &mut Vec<User>, user: User, are_writers: bool, nodes: &impl Nodes) {
         // One poisoned writer of a part does all that several would.
-        let mut poisoned = None;
-        users.retain(|user| match nodes.state(user.node) {
-            State::Pending => true,
-            State::Done => false,
-            State::Poisoned => are_writers && poisoned.replace(user.part) != Some(user.part),
-        });
+        let (mut poisoned, mut kept) = (None, 0);
+        for index in 0..users.len() {
+            let user = users[index];
+            users[kept] = user;
+            kept += usize::from(match nodes.state(user.node) {
+                State::Pending => true,
+                State::Done => false,
+                State::Poisoned => are_writers && poisoned.replace(user.part) != Some(user.part),
+            });
+        }
+        users.truncate(kept);
         users.reserve(users.len());
         users.push(user);
     }

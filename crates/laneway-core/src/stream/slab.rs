@@ -67,21 +67,23 @@ impl Slab {
 
     /// Frees the slots of all tasks that have ended, and returns how many those are.
     pub fn reclaim(&mut self) -> usize {
-        let before = self.free.len();
-        self.taken.retain(|&number| {
-            let entry = &mut self.entries[number as usize];
+        let (before, mut kept) = (self.free.len(), 0);
+        let (taken, entries) = (&mut self.taken[..], &mut self.entries[..]);
+        for index in 0..taken.len() {
+            let (number, entry) = (taken[index], &mut entries[taken[index] as usize]);
             // SAFETY: the slab owns the slot.
             match unsafe { &*entry.slot }.links.state() {
-                State::Pending => return true,
-                State::Done => {}
-                State::Poisoned => {
-                    *self.poisoned.entry(entry.id / 64).or_default() |= 1 << (entry.id % 64)
+                State::Pending => {
+                    (taken[kept], kept) = (number, kept + 1);
+                    continue;
                 }
+                State::Done => {}
+                State::Poisoned => note_poisoned(&mut self.poisoned, entry.id),
             }
             entry.id = VACANT;
             self.free.push(number);
-            false
-        });
+        }
+        self.taken.truncate(kept);
         // In the order in which they were taken, which the processor's prefetcher can follow.
         self.free[before..].reverse();
         self.free.len() - before
@@ -139,4 +141,9 @@ impl Slab {
         self.free.extend(numbers.skip(1).rev());
         first
     }
+}
+
+#[cold]
+fn note_poisoned(poisoned: &mut HashMap<u64, u64>, id: u64) {
+    *poisoned.entry(id / 64).or_default() |= 1 << (id % 64);
 }

@@ -227,12 +227,17 @@ impl<S: Store> Submitter<S> {
         if !claims.is_suspect() {
             return Ok(());
         }
-        claims.check(|show| {
-            let _ = arguments.visit(&mut |argument| {
-                show(argument.map(|argument| argument.view));
-                Ok(())
-            });
-        })
+        let mut elements = Vec::new();
+        if claims.needs_elements() {
+            arguments.visit(&mut by_value(
+                #[inline(always)]
+                |argument: Option<Argument<'_>>| {
+                    elements.push(argument.map(|argument| argument.view.elements()));
+                    Ok(())
+                },
+            ))?;
+        }
+        claims.check(&elements)
     }
 
     /// Checks a task, leaves its claims, and adds the merges that it must follow. If the task is

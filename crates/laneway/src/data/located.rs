@@ -20,7 +20,11 @@ impl<T, D: Dimension> Located<T, D> {
     /// Locates a `view` of `T`s that has been claimed in `buffers`.
     #[inline(always)]
     pub fn new(view: View<'_>, buffers: &mut Buffers) -> Self {
-        Self::with(view, |steps| buffers.locate(view, steps, size_of::<T>()))
+        Self::with(
+            view,
+            #[inline(always)]
+            |steps| buffers.locate(view, steps, size_of::<T>()),
+        )
     }
 
     /// `locate` is given the view's strides, and leaves the steps that go with its address.
@@ -104,6 +108,21 @@ impl<T, D: Dimension> RawView<T, D> {
 
     #[inline(always)]
     fn into_ndarray<S: RawData<Elem = T>>(
+        self,
+        build: impl FnOnce(StrideShape<D>, *mut T) -> ArrayBase<S, D>,
+    ) -> ArrayBase<S, D> {
+        let axes = self.shape.slice().iter().zip(self.strides.slice());
+        let signs = axes.fold(0, |signs, (len, stride)| {
+            signs | len.wrapping_sub(1) | stride
+        });
+        match signs as isize >= 0 {
+            true => build(self.shape.strides(self.strides), self.first),
+            false => self.into_empty_or_reversed(build),
+        }
+    }
+
+    #[cold]
+    fn into_empty_or_reversed<S: RawData<Elem = T>>(
         self,
         build: impl FnOnce(StrideShape<D>, *mut T) -> ArrayBase<S, D>,
     ) -> ArrayBase<S, D> {

@@ -21,7 +21,7 @@ mod sealed {
 }
 
 impl<R: RangeBounds<usize>> sealed::Narrow<Ix1> for R {
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn narrow<T>(self, tensor: &mut Tensor<T, Ix1>) {
         tensor.narrow(0, self);
@@ -31,7 +31,7 @@ impl<R: RangeBounds<usize>> sealed::Narrow<Ix1> for R {
 macro_rules! tuple_ranges {
     ($($dim:ty: $($range:ident $axis:tt),*;)*) => {$(
         impl<$($range: RangeBounds<usize>),*> sealed::Narrow<$dim> for ($($range),*) {
-            #[inline]
+            #[inline(always)]
             #[track_caller]
             fn narrow<T>(self, tensor: &mut Tensor<T, $dim>) {
                 $(tensor.narrow($axis, self.$axis);)*
@@ -53,7 +53,7 @@ impl<T, D: Dimension> Tensor<T, D> {
     ///
     /// # Panics
     /// If a range is out of bounds.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     #[must_use]
     pub fn slice(&self, ranges: impl Ranges<D>) -> Self {

@@ -63,7 +63,7 @@ impl<T, D: Dimension> Tensor<T, D> {
     }
 
     /// An argument that the kernel reads, as an [`ArrayView`](ndarray::ArrayView).
-    #[inline]
+    #[inline(always)]
     pub fn read(&self) -> Read<Self> {
         Read(self.clone())
     }
@@ -71,14 +71,14 @@ impl<T, D: Dimension> Tensor<T, D> {
     /// An argument that the kernel writes, as an [`ArrayViewMut`](ndarray::ArrayViewMut). It is
     /// ordered like [`update`](Self::update), and elements that the kernel leaves alone stay as they
     /// were.
-    #[inline]
+    #[inline(always)]
     pub fn write(&self) -> Write<Self> {
         Write(self.clone(), Mode::Write)
     }
 
     /// An argument that the kernel reads and writes, as an
     /// [`ArrayViewMut`](ndarray::ArrayViewMut).
-    #[inline]
+    #[inline(always)]
     pub fn update(&self) -> Write<Self> {
         Write(self.clone(), Mode::Update)
     }
@@ -87,7 +87,7 @@ impl<T, D: Dimension> Tensor<T, D> {
     /// be sent them, and the task runs even if an earlier one failed to write them.
     ///
     /// For a part of a [reshaped](Self::reshape) tensor, it is a plain write.
-    #[inline]
+    #[inline(always)]
     pub fn discard(&self) -> Write<Self> {
         Write(self.clone(), Mode::Discard)
     }
@@ -98,7 +98,7 @@ impl<T, D: Dimension> Tensor<T, D> {
     ///
     /// A task that is spread, is a loop, returns a future or runs on a device keeps its place, as
     /// for an update.
-    #[inline]
+    #[inline(always)]
     pub fn commute(&self) -> Write<Self> {
         Write(self.clone(), Mode::Commute)
     }
@@ -107,7 +107,7 @@ impl<T, D: Dimension> Tensor<T, D> {
     ///
     /// # Panics
     /// If the axis or the range is out of bounds.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     #[must_use]
     pub fn slice_axis(&self, axis: usize, range: impl RangeBounds<usize>) -> Self {
@@ -146,7 +146,7 @@ impl<T, D: Dimension> Tensor<T, D> {
     ///
     /// # Panics
     /// If the axis or the index is out of bounds.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn index_axis(&self, axis: usize, index: usize) -> Tensor<T, D::Smaller>
     where
@@ -346,7 +346,7 @@ impl<T, D: Clone> Clone for Tensor<T, D> {
 }
 
 impl<T, D> AsRef<Self> for Tensor<T, D> {
-    #[inline]
+    #[inline(always)]
     fn as_ref(&self) -> &Self {
         self
     }

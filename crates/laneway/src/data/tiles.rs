@@ -78,7 +78,7 @@ impl<T> Tiles<T> {
     ///
     /// # Panics
     /// If there is none.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn tile(&self, i: usize, j: usize) -> Tensor<T, Ix2> {
         let ((rows, cols), (height, width)) = (self.matrix.dim(), self.tile);

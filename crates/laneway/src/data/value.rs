@@ -27,19 +27,19 @@ pub struct Value<T>(pub(crate) Tensor<T, Ix0>);
 
 impl<T> Value<T> {
     /// An argument that the kernel gets as a `&T`. Only this and `reduce` need `T` to be `Sync`.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self) -> Read<Self> {
         Read(*self)
     }
 
     /// An argument that the kernel gets as a `&mut T`, to overwrite.
-    #[inline]
+    #[inline(always)]
     pub fn write(&self) -> Write<Self> {
         Write(*self, Mode::Write)
     }
 
     /// An argument that the kernel gets as a `&mut T`.
-    #[inline]
+    #[inline(always)]
     pub fn update(&self) -> Write<Self> {
         Write(*self, Mode::Update)
     }
