@@ -134,17 +134,13 @@ impl Tasks {
                     graph.number_pass(launch, visit);
                 }
             }
-            let task = |index| TaskRef {
-                store: this.cast(),
-                index,
-            };
             for &root in &graph.special_roots {
-                graph.schedule_special(task(root as usize), visit);
+                graph.schedule_special(task_of(this, root), visit);
             }
             match graph.roots[..] {
                 [] => {}
-                [only] => visit.schedule(task(only as usize)),
-                _ => return visit.schedule(task(ROOTS)),
+                [only] => visit.schedule(task_of(this, only)),
+                _ => return visit.schedule(task_of(this, ROOTS as u32)),
             }
             if needs_unit {
                 Self::release_unit(this, visit);
@@ -234,13 +230,7 @@ impl Tasks {
         visit: &mut Visit<'_>,
     ) {
         // A participant recruits others when it first comes, which an even part says.
-        let (participant, roots) = (
-            part / 2,
-            TaskRef {
-                store: this.cast(),
-                index: ROOTS,
-            },
-        );
+        let (participant, roots) = (part / 2, task_of(this, ROOTS as u32));
         // SAFETY: the job is a unit of the pass, and the shares give out each root once.
         unsafe {
             let (graph, pass) = (&*this, (*this).pass());
@@ -254,10 +244,10 @@ impl Tasks {
             }
             visit.share_next();
             while let Some(position) = pass.shares.take_one(participant) {
-                let mut next = Some(graph.roots[position as usize] as usize);
+                let mut next = Some(graph.roots[position as usize]);
                 while let Some(index) = next {
-                    Self::run::<OBSERVED>(this, index as u32, visit);
-                    next = visit.next_in(this.cast()).map(|task| task.index);
+                    Self::run::<OBSERVED>(this, index, visit);
+                    next = visit.next_in(this.cast()).map(|task| task.index as u32);
                 }
                 visit.share_next();
                 if !visit.may_go_on() {
@@ -290,17 +280,28 @@ impl Tasks {
         }
     }
 
+    /// Runs a node, and then one successor after another for as long as nothing else comes up.
     #[inline(always)]
-    unsafe fn run<const OBSERVED: bool>(this: *const Self, index: u32, visit: &mut Visit<'_>) {
+    unsafe fn run<const OBSERVED: bool>(this: *const Self, mut index: u32, visit: &mut Visit<'_>) {
+        // SAFETY: the caller has the right to the first node, and each gives that to the next.
+        while let Some(next) = unsafe { Self::run_one::<OBSERVED>(this, index, visit) } {
+            if !visit.may_follow() {
+                return visit.schedule(task_of(this, next));
+            }
+            index = next;
+        }
+    }
+
+    /// Returns a plain successor that has become ready, and whose right is the caller's.
+    #[inline(always)]
+    unsafe fn run_one<const OBSERVED: bool>(
+        this: *const Self,
+        index: u32,
+        visit: &mut Visit<'_>,
+    ) -> Option<u32> {
         // SAFETY: the caller has the right to the node, which makes its body ours.
         unsafe {
-            let (graph, task) = (
-                &*this,
-                TaskRef {
-                    store: this.cast(),
-                    index: index as usize,
-                },
-            );
+            let (graph, task) = (&*this, task_of(this, index));
             let Some(node) = graph.nodes.tasks.get(index as usize) else {
                 let join = graph.nodes.get(index);
                 return Self::release_successors(
@@ -312,10 +313,9 @@ impl Tasks {
             };
             let kind = graph.nodes.kind(node);
             let Some(invoke) = kind.invoke else {
-                return graph
-                    .nodes
-                    .driver(node)
-                    .map_or((), |(it, _)| visit.drive(task, 0, it.clone()));
+                let (driver, _) = graph.nodes.driver(node)?;
+                visit.drive(task, 0, driver.clone());
+                return None;
             };
             node.successors
                 .prefetch(&graph.nodes.cells, &graph.nodes.tasks);
@@ -323,7 +323,8 @@ impl Tasks {
                 visit
                     .run()
                     .skip(graph.pass().first_token + u64::from(index));
-                return GraphTasks.finish(task, true, visit);
+                GraphTasks.finish(task, true, visit);
+                return None;
             }
             let token = if OBSERVED {
                 graph.pass().first_token + u64::from(index)
@@ -331,51 +332,48 @@ impl Tasks {
                 0
             };
             let kernel = || (*node.body.get()).invoke(invoke, Some(&graph.pass().bindings));
-            match visit.call::<OBSERVED>(task, || (token, kind.kernel), kernel) {
-                true => GraphTasks.finish(task, true, visit),
-                false => {
-                    visit.count(1, 0);
-                    Self::release_successors(this, node, false, visit);
-                }
-            }
+            let next = if visit.call::<OBSERVED>(task, || (token, kind.kernel), kernel) {
+                GraphTasks.finish(task, true, visit);
+                None
+            } else {
+                visit.count(1, 0);
+                Self::release_successors(this, node, false, visit)
+            };
             if OBSERVED {
                 visit.record_finish();
             }
+            next
         }
     }
 
+    /// Schedules the successors that become ready, but for the last plain one, which it returns.
     #[inline(always)]
     unsafe fn release_successors(
         this: *const Self,
         node: *const Node,
         is_poisoned: bool,
         visit: &mut Visit<'_>,
-    ) {
+    ) -> Option<u32> {
         // SAFETY: the caller has the right to the node. Each successor that is still to be released
         // keeps the graph alive, and so does one whose right is ours.
         unsafe {
             if (*node).is_sink() {
-                return Self::release_unit(this, visit);
+                Self::release_unit(this, visit);
+                return None;
             }
-            let graph = &*this;
+            let (graph, mut kept) = (&*this, None);
             for edge in (*node).successors.iter(&graph.nodes.cells) {
-                let (index, successor) = (edge.to() as usize, graph.nodes.get(edge.to()));
-                if successor
-                    .count
-                    .release(is_poisoned && edge.carries_failure())
-                {
-                    match (
-                        successor.is_plain(),
-                        TaskRef {
-                            store: this.cast(),
-                            index,
-                        },
-                    ) {
-                        (true, task) => visit.schedule(task),
-                        (false, task) => graph.schedule_special(task, visit),
-                    }
+                let successor = graph.nodes.get(edge.to());
+                if !(successor.count).release(is_poisoned && edge.carries_failure()) {
+                    continue;
+                }
+                if !successor.is_plain() {
+                    graph.schedule_special(task_of(this, edge.to()), visit);
+                } else if let Some(other) = kept.replace(edge.to()) {
+                    visit.queue(task_of(this, other), 0, 0);
                 }
             }
+            kept
         }
     }
 
@@ -400,6 +398,14 @@ impl Tasks {
                 condition.count.poison();
             }
         }
+    }
+}
+
+#[inline(always)]
+fn task_of(graph: *const Tasks, index: u32) -> TaskRef {
+    TaskRef {
+        store: graph.cast(),
+        index: index as usize,
     }
 }
 
@@ -482,7 +488,8 @@ impl Execute for GraphTasks {
             }
             visit.count(1, 0);
             let node = &raw const graph_of(task).nodes.tasks[task.index];
-            Tasks::release_successors(task.store.cast(), node, is_poisoned, visit);
+            let next = Tasks::release_successors(task.store.cast(), node, is_poisoned, visit);
+            next.inspect(|&next| visit.schedule(task_of(task.store.cast(), next)));
         }
     }
 }

@@ -39,9 +39,9 @@ impl Memory {
         Self {
             binding: Binding {
                 base: first.cast_mut().cast(),
-                strides: strides.iter().copied().collect(),
+                strides: SmallVec::from_slice(strides),
             },
-            shape: shape.iter().copied().collect(),
+            shape: SmallVec::from_slice(shape),
             is_writable,
             presence: None,
         }

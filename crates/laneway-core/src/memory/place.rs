@@ -137,11 +137,7 @@ impl Place {
             .wrapping_add(stride.wrapping_mul(skipped as isize));
         match self.layout {
             Layout::Aligned => self.corner[axis] += skipped,
-            Layout::Boxed => {
-                for (first, &own) in self.corner.iter_mut().zip(&self.axis_of) {
-                    *first += if usize::from(own) == axis { skipped } else { 0 };
-                }
-            }
+            Layout::Boxed => self.corner = advanced(self.corner, self.axis_of, axis, skipped),
             Layout::Reshaped => {}
         }
     }
@@ -202,6 +198,19 @@ impl Place {
     }
 }
 
+#[inline(never)]
+fn advanced(
+    mut corner: [usize; MAX_RANK],
+    axis_of: [u8; MAX_RANK],
+    axis: usize,
+    skipped: usize,
+) -> [usize; MAX_RANK] {
+    for (first, own) in corner.iter_mut().zip(axis_of) {
+        *first += if usize::from(own) == axis { skipped } else { 0 };
+    }
+    corner
+}
+
 /// A handle, with its types erased.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
@@ -241,27 +250,33 @@ impl View<'_> {
             return self.shape.len();
         }
         let rank = usize::from(place.origin.rank).min(MAX_RANK);
+        let (spans, mut shape) = (&mut spans[..rank], [0; MAX_RANK]);
         if place.layout == Layout::Reshaped {
             let steps = self.shape.iter().zip(self.strides);
             let extent = steps
                 .map(|(len, &stride)| (len - 1) * stride as usize)
                 .sum();
-            Self::write_reshaped_box(*place, extent, &mut spans[..rank]);
-            return rank;
-        }
-        for ((span, &first), &axis) in spans[..rank]
-            .iter_mut()
-            .zip(&place.corner)
-            .zip(&place.axis_of)
-        {
-            let len = if axis == FIXED {
-                1
-            } else {
-                self.shape[usize::from(axis)]
-            };
-            *span = Span::new(first, first + len);
+            Self::write_reshaped_box(*place, extent, spans);
+        } else if let Some(copy) = shape.get_mut(..self.shape.len()) {
+            copy.copy_from_slice(self.shape);
+            Self::write_rearranged_box(place.corner, place.axis_of, copy, spans);
+        } else {
+            Self::write_rearranged_box(place.corner, place.axis_of, self.shape, spans);
         }
         rank
+    }
+
+    #[inline(never)]
+    fn write_rearranged_box(
+        corner: [usize; MAX_RANK],
+        axis_of: [u8; MAX_RANK],
+        shape: &[usize],
+        spans: &mut [Span],
+    ) {
+        for ((span, &first), axis) in spans.iter_mut().zip(&corner).zip(axis_of) {
+            // No handle has the axis `FIXED`.
+            *span = Span::new(first, first + shape.get(usize::from(axis)).unwrap_or(&1));
+        }
     }
 
     /// The box of everything from the first element to the last, which is `extent` further on.

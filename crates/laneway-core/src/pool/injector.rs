@@ -5,9 +5,11 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
+use super::alerts::Alerts;
 use super::group::{Filter, Group};
 use super::job::Job;
 use crate::sys::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
@@ -47,10 +49,11 @@ pub struct Injector {
     filled: AtomicUsize,
     /// How many shards have a job of a priority above zero.
     urgent: AtomicUsize,
+    alerts: Arc<Alerts>,
 }
 
 impl Injector {
-    pub fn new(shards: usize) -> Self {
+    pub fn new(shards: usize, alerts: Arc<Alerts>) -> Self {
         let shard = |_| {
             CachePadded::new(Shard {
                 best: AtomicI64::new(EMPTY),
@@ -61,6 +64,7 @@ impl Injector {
             shards: (0..shards).map(shard).collect(),
             filled: AtomicUsize::new(0),
             urgent: AtomicUsize::new(0),
+            alerts,
         }
     }
 
@@ -145,6 +149,7 @@ impl Injector {
         let (before, after) = (shard.best.load(Relaxed), best.unwrap_or(EMPTY));
         if before != after {
             shard.best.store(after, Relaxed);
+            self.alerts.change(before > 0, after > 0);
             for (count, threshold) in [(&self.filled, EMPTY), (&self.urgent, 0)] {
                 match (before > threshold, after > threshold) {
                     (false, true) => _ = count.fetch_add(1, Relaxed),

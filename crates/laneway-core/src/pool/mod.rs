@@ -4,9 +4,9 @@
 //! |---|---|
 //! | `group`, `job` | what is queued, and which waiters may take it |
 //! | `deque`, `injector` | where it is queued: by a worker, or by anybody and with a priority |
-//! | `sleep` | which threads rest, and which one new work wakes |
+//! | `sleep`, `alerts` | which threads rest, which one new work wakes, and when busy ones look up |
 //! | `registry` | all of those, for one pool |
-//! | `worker`, `search` | a thread's handle on the registry, and the order in which it looks for jobs |
+//! | `worker`, `search`, `pace` | a thread's handle on the registry, where it looks for jobs, and how often |
 //! | `threads`, `wait`, `join` | what threads do: serve, wait, and fork |
 //! | `relief` | a thread for a run that all others have left |
 //! | `timer`, `blocking` | the threads that run no jobs |
@@ -14,6 +14,7 @@
 //! Any thread becomes a [`Worker`] for as long as it is inside a call to the pool. A pool of `n`
 //! workers starts `n - 1` threads, since a caller takes the last place.
 
+mod alerts;
 mod blocking;
 mod deque;
 mod group;
@@ -22,6 +23,7 @@ mod job;
 mod join;
 #[cfg(all(test, laneway_loom))]
 mod models;
+mod pace;
 mod registry;
 mod relief;
 mod search;
@@ -33,6 +35,7 @@ mod timer;
 mod wait;
 mod worker;
 
+pub use alerts::Alerts;
 pub use group::{Filter, Group};
 pub use job::Job;
 pub use registry::{Config, Registry, YIELD};

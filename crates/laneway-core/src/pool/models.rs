@@ -1,7 +1,8 @@
 //! loom models of the pool's protocols. Under loom a deque starts with two entries.
 
 use std::iter;
-use std::ptr::without_provenance;
+use std::mem::MaybeUninit;
+use std::ptr::{null, without_provenance};
 use std::sync::Arc;
 
 use loom::thread;
@@ -14,10 +15,10 @@ use crate::sys::Parker;
 use crate::sys::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
 use crate::sys::sync::model::{Plain, explore};
 
-/// All its fields say `number`, so a torn one shows.
+/// Two of its fields say `number`, so a torn one shows.
 fn job(number: usize) -> Job {
     Job {
-        target: without_provenance(number),
+        target: null(),
         index: number,
         part: number as u32,
         group: Group::ROOT,
@@ -44,7 +45,7 @@ impl Jobs {
     }
 
     fn run(&self, job: Job) {
-        assert_eq!([job.target.addr(), job.part as usize], [job.index; 2]);
+        assert_eq!(job.part as usize, job.index);
         assert_eq!(self.data[job.index].get(), 1, "it has run before");
         self.data[job.index].set(2);
     }
@@ -80,6 +81,24 @@ fn the_owner_does_not_pop_what_a_quick_thief_has_taken() {
         let jobs = Arc::<Jobs>::default();
         (0..2).for_each(|number| jobs.push(job(number)));
         jobs.finish(2, [jobs.thief(2)]);
+    });
+}
+
+#[test]
+fn the_owner_pops_into_the_half_that_a_thief_is_taking() {
+    explore(3, || {
+        let jobs = Arc::<Jobs>::default();
+        (0..4).for_each(|number| jobs.push(job(number)));
+        let shared = jobs.clone();
+        let thief = thread::spawn(move || {
+            let mut more = [MaybeUninit::uninit(); 3];
+            if let Some((first, count)) = shared.deque.steal_batch(|_| true, &mut more) {
+                shared.run(first);
+                // SAFETY: so many have been written.
+                (more[..count].iter()).for_each(|job| shared.run(unsafe { job.assume_init() }));
+            }
+        });
+        jobs.finish(4, [thief]);
     });
 }
 

@@ -11,10 +11,12 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
+use super::alerts::Alerts;
 use super::deque::Deque;
 use super::group::{Filter, Group, GroupNode};
 use super::injector::Injector;
 use super::job::Job;
+use super::pace::Pace;
 use super::sleep::{Role, Sleep, Wake};
 use super::timer::Timer;
 use crate::record::{Recorder, ThreadRecorder};
@@ -68,15 +70,11 @@ pub(super) struct WorkerLocal {
 #[derive(Default)]
 pub(super) struct SearchState {
     pub random: Cell<u32>,
-    /// When the last steal was, if the work that it brought has not been judged yet.
-    pub stole_at: Cell<Option<u64>>,
-    pub tasks_since_steal: Cell<u64>,
-    pub pause_ns: Cell<u64>,
-    pub paused_until: Cell<u64>,
+    pub pace: Pace,
     /// While there are several callers: the worker of the one whose turn it is, and until when.
     pub turn: Cell<(usize, u64)>,
-    /// For the profile: how many jobs the last search stole, and the last sleep.
-    pub stolen: Cell<usize>,
+    /// For the profile: when the last steal began and how many jobs it brought, and the last sleep.
+    pub stolen: Cell<Option<(u64, usize)>>,
     pub slept: Cell<Option<(u64, u64)>>,
 }
 
@@ -127,6 +125,7 @@ pub struct Registry {
     pub(super) workers: boxcar::Vec<WorkerShared>,
     pub(super) injector: Injector,
     pub(super) sleep: Sleep,
+    alerts: Arc<Alerts>,
     /// How many callers there are besides the first.
     pub(super) extra_callers: AtomicUsize,
     /// For each regular thread, the workers that share a cache with it. Empty unless they are pinned.
@@ -155,12 +154,14 @@ impl Registry {
             }
         };
         let worker = |index| WorkerShared::new(role(index), index, &config);
+        let alerts = Arc::<Alerts>::default();
         Arc::new_cyclic(|this| Self {
             config,
             process: Process::current(),
             workers: (0..config.workers).map(worker).collect(),
-            injector: Injector::new(config.workers),
-            sleep: Sleep::default(),
+            injector: Injector::new(config.workers, alerts.clone()),
+            sleep: Sleep::new(alerts.clone()),
+            alerts,
             extra_callers: AtomicUsize::new(0),
             neighbours,
             is_closing: AtomicBool::new(false),
@@ -176,6 +177,12 @@ impl Registry {
     #[inline]
     pub fn worker_count(&self) -> usize {
         self.config.workers
+    }
+
+    /// What busy workers watch.
+    #[inline]
+    pub fn alerts(&self) -> &Alerts {
+        &self.alerts
     }
 
     /// Queues a job from any thread. `home` spreads such threads over the shards.
@@ -264,6 +271,7 @@ impl Registry {
     #[inline(never)]
     fn acquire_another(&self) -> usize {
         self.extra_callers.fetch_add(1, Relaxed);
+        self.alerts.change(false, true);
         let mut later = self.config.workers..self.workers.count();
         let is_free = |&index: &usize| self.workers.get(index).is_some_and(WorkerShared::try_take);
         (later.find(is_free)).unwrap_or_else(|| self.add_worker(Role::Caller))
@@ -274,6 +282,7 @@ impl Registry {
         worker.is_taken.store(false, Release);
         if index > 0 {
             self.extra_callers.fetch_sub(1, Relaxed);
+            self.alerts.change(true, false);
         }
     }
 

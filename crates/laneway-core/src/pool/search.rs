@@ -7,9 +7,8 @@
 //! 4. Other deques, oldest first, and injected jobs of priority zero, in either order.
 //! 5. Jobs with a priority below zero.
 
+use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::Relaxed;
-
-use smallvec::SmallVec;
 
 use super::deque::Deque;
 use super::group::{Filter, Group};
@@ -19,11 +18,6 @@ use super::sleep::Role;
 use super::worker::Worker;
 use crate::sys::clock;
 
-/// Tasks that are shorter than this run faster on one core than on two that pass cache lines to
-/// and fro. A thief that has had only such tasks pauses, and so comes back to a longer queue.
-const SMALL_TASK_NS: u64 = 500;
-/// A thief's pauses double up to this, which is how long it may overlook larger tasks.
-const LONGEST_PAUSE_NS: u64 = 32_000;
 /// The most jobs that one steal moves.
 const BATCH: usize = 64;
 /// How long a worker serves one of several callers.
@@ -60,18 +54,9 @@ impl Accept for Wanted<'_> {
 
 impl Worker<'_> {
     /// Whether the worker should go back to searching, rather than go on with work of `priority`
-    /// that it has in hand.
-    #[inline(always)]
-    pub fn should_yield(&self, priority: i32) -> bool {
-        let registry = self.registry;
-        let is_eventful = registry.injector.is_urgent()
-            | registry.sleep.has_surplus()
-            | (registry.extra_callers.load(Relaxed) > 0);
-        is_eventful && self.must_yield(priority)
-    }
-
+    /// that it has in hand. Only if the pool's alerts are raised may it have to.
     #[inline(never)]
-    fn must_yield(&self, priority: i32) -> bool {
+    pub fn should_yield(&self, priority: i32) -> bool {
         let scope = self.scope.get();
         // Inside a wait, the thread would only come back to the same work.
         let is_due_elsewhere =
@@ -83,8 +68,7 @@ impl Worker<'_> {
     /// Notes that the worker has ended so many tasks, for it to judge their size.
     #[inline]
     pub fn count_tasks(&self, tasks: u64) {
-        let count = &self.local.search.tasks_since_steal;
-        count.set(count.get() + tasks);
+        self.local.search.pace.count_tasks(tasks);
     }
 
     /// Whether this is a spare thread that should stop.
@@ -143,56 +127,48 @@ impl Worker<'_> {
 
     /// Tries the workers that share a cache with this one, and then all, each from a random start.
     fn steal(&self, wanted: &mut Wanted<'_>) -> Option<Job> {
-        let (registry, now) = (self.registry, clock::now());
-        if self.is_pausing(now) {
+        let (registry, pace, now) = (self.registry, &self.local.search.pace, clock::now());
+        if pace.is_pausing(now) {
             return None;
         }
         let near = (registry.neighbours.get(self.index)).map_or(&[][..], Vec::as_slice);
-        let start = self.random();
-        let from_start = |count: usize| (0..count).map(move |step| (start + step) % count);
-        let job = (from_start(near.len()).map(|position| near[position]))
+        let (start, mut epochs) = (self.random(), 0_u32);
+        let from_start =
+            |count: usize| (start % count.max(1)..count).chain(0..start % count.max(1));
+        let stolen = (from_start(near.len()).map(|position| near[position]))
             .chain(from_start(registry.workers.count()))
             .filter(|&victim| victim != self.index)
             .filter_map(|victim| registry.workers.get(victim))
-            .find_map(|victim| self.steal_from(&victim.deque, wanted))?;
-        self.local.search.stole_at.set(Some(now));
-        self.local.search.tasks_since_steal.set(0);
+            .inspect(|victim| epochs = epochs.wrapping_add(victim.deque.epoch()))
+            .find_map(|victim| self.steal_from(&victim.deque, wanted));
+        let Some((job, count)) = stolen else {
+            pace.note_failure(epochs, now);
+            return None;
+        };
+        pace.note_steal(now, clock::now(), count > BATCH / 2);
+        self.local.search.stolen.set(Some((now, count)));
         Some(job)
     }
 
-    /// Takes up to half of a deque, as far as its jobs are of the same stream or graph.
-    fn steal_from(&self, victim: &Deque, wanted: &mut Wanted<'_>) -> Option<Job> {
-        let filter = wanted.filter;
-        let first = victim.steal(|job| job.passes(filter))?;
+    /// Takes up to half of a deque, as far as its jobs are of the same stream or graph. Returns the
+    /// first, and how many there were.
+    fn steal_from(&self, victim: &Deque, wanted: &mut Wanted<'_>) -> Option<(Job, usize)> {
+        let (filter, mut more) = (wanted.filter, [MaybeUninit::uninit(); BATCH]);
+        let most = if wanted.needs.is_some() { 0 } else { BATCH };
+        let (first, count) = victim.steal_batch(|job| job.passes(filter), &mut more[..most])?;
         if !wanted.needs(&first) {
             self.registry.inject(self.index, first, 0);
             return None;
         }
-        let most = if wanted.needs.is_some() { 0 } else { BATCH };
-        let alike = std::iter::from_fn(|| victim.steal(|job| job.target == first.target));
-        let batch: SmallVec<[Job; BATCH]> = alike.take(most.min(victim.len() / 2)).collect();
         // In reverse, so that the oldest runs first.
-        batch.iter().rev().for_each(|&job| self.push(job));
-        if !batch.is_empty() {
+        for job in more[..count].iter().rev() {
+            // SAFETY: so many have been written.
+            self.push(unsafe { job.assume_init() });
+        }
+        if count > 0 {
             self.registry.notify(first.group);
         }
-        self.local.search.stolen.set(1 + batch.len());
-        Some(first)
-    }
-
-    /// Judges the work that the last steal brought, and tells whether to hold off the next.
-    fn is_pausing(&self, now: u64) -> bool {
-        let search = &self.local.search;
-        if let Some(stole_at) = search.stole_at.take() {
-            let worthwhile = search.tasks_since_steal.get().max(1) * SMALL_TASK_NS;
-            let pause_ns = match clock::nanos(now.saturating_sub(stole_at)) < worthwhile {
-                true => (2 * search.pause_ns.get()).clamp(SMALL_TASK_NS, LONGEST_PAUSE_NS),
-                false => search.pause_ns.get() / 4,
-            };
-            search.pause_ns.set(pause_ns);
-            search.paused_until.set(now + clock::ticks(pause_ns));
-        }
-        now < search.paused_until.get()
+        Some((first, 1 + count))
     }
 
     /// Moves the jobs that pass `filter` to the injector, with all that lies on top of them. A

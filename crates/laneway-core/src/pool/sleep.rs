@@ -14,9 +14,12 @@
 //! thread is counted as searching by its waker, so a burst of jobs costs one system call, and
 //! threads then wake each other one by one for as long as there is work.
 
+use std::sync::Arc;
+
 use crossbeam_utils::CachePadded;
 use smallvec::SmallVec;
 
+use super::alerts::Alerts;
 use super::group::{Filter, Group};
 use crate::sys::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sys::sync::atomic::{AtomicBool, AtomicUsize, fence};
@@ -96,10 +99,18 @@ pub struct Sleep {
     // These two follow from the state, and change only when a thread sleeps or wakes.
     can_wake: AtomicBool,
     has_surplus: AtomicBool,
+    alerts: Arc<Alerts>,
     state: CachePadded<Mutex<State>>,
 }
 
 impl Sleep {
+    pub fn new(alerts: Arc<Alerts>) -> Self {
+        Self {
+            alerts,
+            ..Self::default()
+        }
+    }
+
     /// Whether a spare thread should stop, since the waiter that it stood in for has gone on.
     #[inline(always)]
     pub fn has_surplus(&self) -> bool {
@@ -195,7 +206,9 @@ impl Sleep {
         let result = change(&mut state);
         let can_wake = !state.resting.is_empty() || state.can_fill_vacancy();
         self.can_wake.store(can_wake, Relaxed);
-        self.has_surplus.store(state.vacancies() < 0, Relaxed);
+        let has_surplus = state.vacancies() < 0;
+        self.alerts.change(self.has_surplus(), has_surplus);
+        self.has_surplus.store(has_surplus, Relaxed);
         result
     }
 }

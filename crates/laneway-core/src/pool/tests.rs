@@ -45,7 +45,7 @@ fn a_filter_accepts_its_group_and_those_inside() {
 
 #[test]
 fn injected_jobs_go_by_priority_across_shards() {
-    let injector = Injector::new(3);
+    let injector = Injector::new(3, Default::default());
     for (index, priority) in [0, 5, -1, 0, 9].into_iter().enumerate() {
         injector.push(index, job(index, Group::ROOT), priority);
     }
@@ -62,7 +62,10 @@ fn injected_jobs_go_by_priority_across_shards() {
 
 #[test]
 fn runs_take_turns_in_the_injector_and_a_waiter_takes_only_its_own() {
-    let (injector, nodes) = (Injector::new(1), <[GroupNode; 3]>::default());
+    let (injector, nodes) = (
+        Injector::new(1, Default::default()),
+        <[GroupNode; 3]>::default(),
+    );
     let runs = [0, 1, 2].map(|index| open(&nodes[index], Group::ROOT, 8 + index));
     (0..6).for_each(|index| injector.push(0, job(index, runs[index / 2]), 0));
     assert_eq!(drain(&injector, 0, Filter::of(runs[1])), [2, 3]);

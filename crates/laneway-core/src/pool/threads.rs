@@ -158,7 +158,7 @@ fn search(worker: &Worker<'_>, mut may_spin: bool) -> Option<Job> {
             worker.shared.parker.park(None);
         }
         worker.local.search.slept.set(Some((asleep, clock::now())));
-        worker.local.search.paused_until.set(0);
+        worker.local.search.pace.resume();
         (may_spin, backoff) = (true, Backoff::default());
     }
 }

@@ -142,7 +142,7 @@ impl Worker<'_> {
         for place in elsewhere() {
             (place.registry.sleep).block(place.index, place.shared.role, Help::Nothing);
         }
-        self.local.search.paused_until.set(0);
+        self.local.search.pace.resume();
         let next = loop {
             let limit = waiter.before_sleep();
             let needs_waking = self.registry.sleep.needs_waking();

@@ -187,10 +187,9 @@ impl<'pool> Worker<'pool> {
     /// How the worker came by its current job, for the profile.
     pub fn arrival(&self) -> Arrival {
         let search = &self.local.search;
-        let stolen = Some(search.stolen.take()).filter(|&jobs| jobs > 0);
         Arrival {
             queued: self.shared.deque.len(),
-            stolen: search.stole_at.get().zip(stolen),
+            stolen: search.stolen.take(),
             slept: search.slept.take(),
         }
     }

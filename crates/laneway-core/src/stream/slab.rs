@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::slots::Slot;
-use crate::region::{Node, State};
+use super::links::{Links, Predecessor};
+use super::slots::{LOOK_AHEAD, Slot};
+use crate::region::{Edge, Node, State};
 
 /// No node has this id.
 const VACANT: u64 = u64::MAX;
-/// How many tasks ahead a slot is fetched into the cache.
-const LOOK_AHEAD: usize = 4;
 /// Pages double up to so many slots, so that a short stream takes little memory.
 const LARGEST_PAGE: usize = 256;
 
@@ -17,6 +16,8 @@ struct Entry {
     slot: *const Slot,
     /// The node in the slot, until it is seen to have ended.
     id: u64,
+    /// Where the slot was last put in a list of predecessors.
+    listed_at: usize,
 }
 
 /// Slots that grow by pages, and never move.
@@ -123,6 +124,37 @@ impl Slab {
         }
     }
 
+    /// Lists the source of an edge once, unless it has ended. Returns whether it poisons the target.
+    #[inline(always)]
+    pub fn list(
+        &mut self,
+        Edge {
+            from,
+            carries_failure,
+        }: Edge,
+        list: &mut Vec<Predecessor>,
+    ) -> bool {
+        let entry = &mut self.entries[from.slot as usize];
+        if entry.id != from.id {
+            return carries_failure && self.known_state(from) == State::Poisoned;
+        }
+        let links = entry.slot.cast::<Links>();
+        if let Some(known) = list.get_mut(entry.listed_at).filter(|it| it.links == links) {
+            known.carries_failure |= carries_failure;
+            return false;
+        }
+        // SAFETY: the slab owns the slot.
+        let state = unsafe { &*links }.state();
+        if state == State::Pending {
+            entry.listed_at = list.len();
+            list.push(Predecessor {
+                links,
+                carries_failure,
+            });
+        }
+        carries_failure && state == State::Poisoned
+    }
+
     #[cold]
     fn was_poisoned(&self, id: u64) -> bool {
         self.poisoned
@@ -136,8 +168,11 @@ impl Slab {
         let numbers = first..first + self.entries.len().clamp(LOOK_AHEAD, LARGEST_PAGE) as u32;
         self.pages.push(numbers.clone().map(Slot::new).collect());
         let page = self.pages.last().expect("it was just added");
-        self.entries
-            .extend(page.iter().map(|slot| Entry { slot, id: VACANT }));
+        self.entries.extend(page.iter().map(|slot| Entry {
+            slot,
+            id: VACANT,
+            listed_at: 0,
+        }));
         self.free.extend(numbers.skip(1).rev());
         first
     }

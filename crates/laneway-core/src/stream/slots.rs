@@ -20,6 +20,9 @@ use crate::task::{Describe, Driver, Execute, Fault, StoreHeader, TaskInfo, TaskR
 /// Set in the id of a node that only joins edges.
 pub const JOIN: u64 = 1 << 63;
 
+/// How many tasks ahead a slot is fetched into the cache.
+pub const LOOK_AHEAD: usize = 4;
+
 /// With this much, a slot is four cache lines, and holds three matrices and a few captures.
 type Body = Closure<21>;
 
@@ -186,6 +189,8 @@ impl Slots {
         // keeps its borrows alive.
         unsafe {
             let slot = slot_of(task);
+            // Slots are mostly used in order, and another core has filled them.
+            Slot::prefetch(ptr::from_ref(slot).wrapping_add(LOOK_AHEAD));
             let Some(invoke) = slot.invoke.get() else {
                 return match slot.driver() {
                     Some(driver) => visit.drive(task, 0, driver.clone()),

@@ -127,37 +127,9 @@ impl<'run> Stream<'run> {
     /// Lists the sources of `edges` that have not ended, and returns whether one that has poisons.
     #[inline(always)]
     fn gather(&mut self, edges: impl Iterator<Item = Edge>) -> bool {
-        let (
-            Reusable {
-                slab, predecessors, ..
-            },
-            mut is_poisoned,
-        ) = (&mut *self.state, false);
-        for Edge {
-            from,
-            carries_failure,
-        } in edges
-        {
-            match slab.state(from) {
-                State::Done => {}
-                State::Poisoned => is_poisoned |= carries_failure,
-                State::Pending => {
-                    let links = slab.slot(from.slot).cast();
-                    // A repeat that this misses only costs an edge.
-                    match predecessors
-                        .iter_mut()
-                        .rev()
-                        .take(MOST_EDGES)
-                        .find(|it| it.links == links)
-                    {
-                        Some(known) => known.carries_failure |= carries_failure,
-                        None => predecessors.push(Predecessor {
-                            links,
-                            carries_failure,
-                        }),
-                    }
-                }
-            }
+        let (state, mut is_poisoned) = (&mut *self.state, false);
+        for edge in edges {
+            is_poisoned |= state.slab.list(edge, &mut state.predecessors);
         }
         is_poisoned
     }
@@ -381,7 +353,8 @@ impl Store for Stream<'_> {
             .as_ref()
             .is_some_and(|log| log.has_dependencies || spec.label.is_some())
         {
-            self.log_task(task);
+            // A copy, so that only this branch needs it in memory.
+            self.log_task(&Declared { ..*task });
         }
         let mut is_poisoned = self.gather(task.edges.iter().copied());
         if !spec.after.is_empty() {

@@ -14,7 +14,7 @@ use super::run::Run;
 use super::store::{Describe, Described, TaskRef};
 use crate::error::{Error, KernelError};
 use crate::memory::Bindings;
-use crate::pool::{Group, Header, Job, Worker};
+use crate::pool::{Alerts, Group, Header, Job, Worker};
 use crate::record::{Entered, Level};
 use crate::sys::clock;
 use crate::sys::sync::ignore_panic;
@@ -109,6 +109,7 @@ pub struct Visit<'a> {
     group: Group,
     /// `None` on a thread that only ends tasks, such as a device's.
     worker: Option<&'a Worker<'a>>,
+    alerts: &'a Alerts,
     /// The successor to run next.
     next: Option<TaskRef>,
     /// Whether jobs have been pushed that nobody has been told of.
@@ -134,6 +135,7 @@ impl<'a> Visit<'a> {
             run,
             group: run.group(),
             worker,
+            alerts: run.registry.alerts(),
             next: None,
             has_pushed: false,
             is_brief: false,
@@ -224,13 +226,20 @@ impl<'a> Visit<'a> {
     /// Whether to hand back work of `priority` that is under way, and look for other jobs.
     #[inline(always)]
     pub fn should_yield(&self, priority: i32) -> bool {
-        self.worker().should_yield(priority)
+        self.alerts.are_raised() && self.worker().should_yield(priority)
     }
 
     /// Whether the visit may start another task of default priority.
     #[inline(always)]
     pub fn may_go_on(&self) -> bool {
         !(self.is_brief || self.should_yield(0))
+    }
+
+    /// Whether the visit may go straight on with a successor that its store has kept back.
+    #[inline(always)]
+    pub fn may_follow(&mut self) -> bool {
+        self.notify();
+        self.next.is_none() && self.may_go_on()
     }
 
     /// The next task to start in `store`, if the visit has one at hand. The caller gets its right.
@@ -319,7 +328,8 @@ impl<'a> Visit<'a> {
     /// Wakes a thread for the jobs that the visit has queued, if one is needed.
     #[inline(always)]
     pub fn notify(&mut self) {
-        if std::mem::take(&mut self.has_pushed) {
+        if self.has_pushed {
+            self.has_pushed = false;
             self.run().registry.notify(self.group);
         }
     }
