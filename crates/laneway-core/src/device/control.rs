@@ -196,8 +196,6 @@ impl<'d> Controller<'d> {
         }
         if self.post_lone_arrival() {
             return true;
-        } else if !self.has_work() {
-            return false;
         }
         let progress = match self.own_queues.take() {
             Some(mut queues) => {
@@ -205,7 +203,7 @@ impl<'d> Controller<'d> {
                 self.own_queues = Some(queues);
                 progress
             }
-            None => self.serve_shared(),
+            None => self.has_work() && self.serve_shared(),
         };
         if !self.skipped.is_empty() {
             self.end_skipped();
@@ -249,14 +247,6 @@ impl<'d> Controller<'d> {
         }
         let (mut open, mut progress) = (self.port.capacity.classes, false);
         while let Some(class) = queues.next(open) {
-            // An offer that is likely to be refused can wait for the next turn.
-            if progress && self.held.jobs == self.full_at[class.index()] {
-                if queues.waiting().0.is_power_of_two() {
-                    break;
-                }
-                open = open.without(class.rivals());
-                continue;
-            }
             let queue = queues.of(class);
             let depth = queue.blocks;
             let Some(task) = queue.first() else { break };
@@ -278,13 +268,20 @@ impl<'d> Controller<'d> {
                 queue.look_ahead();
                 queues.pop(class);
             }
+            // An offer that is likely to be refused can wait for the next turn.
+            if self.held.jobs == self.full_at[class.index()] && self.skipped.is_empty() {
+                if queues.waiting().is_at_most(class) {
+                    break;
+                }
+                open = open.without(class.rivals());
+            }
         }
         progress
     }
 
     /// Whether a task would only wait in a mailbox here, while there are too few for all ports.
     fn should_leave(&self, task: &DeviceTask, depth: u64) -> bool {
-        let (class, kernels) = (task.class.index(), task.work.parts.len() as u32);
+        let (class, kernels) = (task.class.index(), u32::from(task.kernels));
         let own = self.port.capacity.places[class];
         let others = self.inbox.capacity.places[class] - own;
         self.held.by_class[class] >= own * kernels && depth <= others.into()
@@ -320,35 +317,33 @@ impl<'d> Controller<'d> {
     fn post(&mut self, task: &Waiting, depth: u64, is_shared: bool) -> bool {
         let position = self.session_of(task.run());
         let session = (self.held.sessions[position].as_mut()).expect("it has just been found");
-        let (class, parts) = (task.body().class, &task.body().work.parts[..]);
+        let (class, count) = (task.body().class, u32::from(task.body().kernels));
         // SAFETY: the task is waiting.
         let token = unsafe { task.task.info() }.token;
-        let job = |session: &Session, part: usize| RawJob {
+        let job = |session: &Session, part: usize, kernel: u32| RawJob {
             body: task.body,
             context: Arc::as_ptr(&session.context),
             task: task.task,
             token,
-            kernel: parts[part].kernel | session.tag_bits,
+            kernel: kernel | session.tag_bits,
             block: task.next_block,
             part: part as u8,
             state: task.body().first_state,
         };
         // SAFETY: a `Waiting` is that right, and the caller moves it on if the jobs are taken. The
         // session lasts while the port has jobs of it.
-        let make = |part| unsafe { Job::from_raw(job(session, part)) };
-        push_with(&mut self.offer, || make(0));
-        for part in 1..parts.len() {
-            self.offer.push(make(part));
+        let make = |part, kernel| unsafe { Job::from_raw(job(session, part, kernel)) };
+        push_with(&mut self.offer, || make(0, task.body().first_kernel));
+        if count > 1 {
+            let others = task.body().work.parts.iter().enumerate().skip(1);
+            others.for_each(|(index, part)| self.offer.push(make(index, part.kernel)));
         }
-        let count = parts.len() as u32;
-        let is_special = session.is_observed || task.body().first_state == State::Program;
-        let offered_at = if is_special {
-            prepare(&self.offer, session)
-        } else {
-            None
-        };
+        if session.is_observed || task.body().first_state == State::Program {
+            prepare(&self.offer, session);
+        }
+        let offered_at = session.dispatch_clock();
         self.port.port.post(&mut self.offer);
-        if !self.offer.is_empty() && retract(&mut self.offer, &job(session, 0), count, session) {
+        if !self.offer.is_empty() && retract(&mut self.offer, &job(session, 0, 0), count, session) {
             self.full_at[class.index()] = self.held.jobs;
             session.note_if_drained(&mut self.held.drained);
             return false;
@@ -375,7 +370,7 @@ impl<'d> Controller<'d> {
             task: task.task,
             body: task.body,
             session,
-            jobs: u32::from(blocks) * task.body().work.parts.len() as u32,
+            jobs: u32::from(blocks) * u32::from(task.body().kernels),
         });
         blocks
     }
@@ -497,14 +492,13 @@ impl InFlight {
     }
 }
 
-/// Readies an `offer` of a program, or of a run that is observed. From level 2, returns the time.
+/// Readies an `offer` of a program, or of a run that is watched.
 #[inline(never)]
-fn prepare(offer: &[Job], session: &mut Session) -> Option<u64> {
+fn prepare(offer: &[Job], session: &mut Session) {
     (offer.iter().filter(|job| job.is_program())).for_each(Job::begin_staging);
     if let Some(watched) = &mut session.watched {
         watched.extend(offer.iter().map(|job| (job.id(), Watched::of(job))));
     }
-    session.dispatch_clock()
 }
 
 /// Takes in the results of a job that has come back, and fails its task if the job has failed or

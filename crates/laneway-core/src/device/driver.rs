@@ -59,6 +59,6 @@ impl Driver for DeviceTask {
     }
 
     fn device<'run>(&self, run: &'run Run<'_>) -> Option<&'run dyn DeviceQueue> {
-        Some(RunState::route(run, self.class)?)
+        RunState::route(run, self.class).map(|inbox| inbox as _)
     }
 }

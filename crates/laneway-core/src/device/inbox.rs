@@ -41,23 +41,28 @@ pub(super) struct Inbox {
 
 impl DeviceQueue for Inbox {
     unsafe fn send(&self, task: TaskRef, driver: *const (), is_poisoned: bool, run: &Run<'_>) {
-        // SAFETY: the caller's promise. Only a `DeviceTask` names a device.
-        let waiting = move || unsafe { Waiting::new(task, &*driver.cast(), is_poisoned, run) };
         // SAFETY: a batch is this thread's alone while it is set, and nothing refers to it meanwhile.
-        if let Some(batch) = unsafe { BATCH.get().as_mut() }
-            && (ptr::eq(batch.inbox, self) || batch.inbox.is_null())
-        {
-            batch.inbox = self;
-            return push_with(&mut batch.tasks, waiting);
+        // The caller promises the rest, and only a `DeviceTask` names a device.
+        unsafe {
+            if let Some(Batch { inbox, tasks }) = BATCH.get().as_mut()
+                && ptr::eq(*inbox, self)
+                && tasks.len() < tasks.capacity()
+            {
+                return push_with(tasks, || {
+                    Waiting::new(task, &*driver.cast(), is_poisoned, run)
+                });
+            }
+            self.send_slowly(task, driver, is_poisoned, run);
         }
-        self.deliver(move |mail| mail.push(waiting()), run);
     }
 }
 
 /// [`Vec::push`], with the item made where it goes and not on the stack.
 #[inline(always)]
 pub(super) fn push_with<T>(items: &mut Vec<T>, make: impl FnOnce() -> T) {
-    items.reserve(1);
+    if items.len() >= items.capacity() {
+        items.reserve(1);
+    }
     let count = items.len();
     // SAFETY: there is room for one more, which is written before it is counted.
     unsafe {
@@ -67,8 +72,32 @@ pub(super) fn push_with<T>(items: &mut Vec<T>, make: impl FnOnce() -> T) {
 }
 
 impl Inbox {
-    #[cold]
+    /// # Safety
+    /// As for [`DeviceQueue::send`].
     #[inline(never)]
+    unsafe fn send_slowly(
+        &self,
+        task: TaskRef,
+        driver: *const (),
+        is_poisoned: bool,
+        run: &Run<'_>,
+    ) {
+        // SAFETY: as in `send`.
+        let (task, batch) = unsafe {
+            (
+                Waiting::new(task, &*driver.cast(), is_poisoned, run),
+                BATCH.get().as_mut(),
+            )
+        };
+        match batch.filter(|batch| ptr::eq(batch.inbox, self) || batch.inbox.is_null()) {
+            Some(batch) => {
+                batch.inbox = self;
+                batch.tasks.push(task);
+            }
+            None => self.deliver(|mail| mail.push(task), run),
+        }
+    }
+
     fn deliver(&self, add: impl FnOnce(&mut Vec<Waiting>), run: &Run<'_>) {
         let mut mail = lock(&self.mail);
         let was_empty = mail.is_empty();

@@ -96,7 +96,12 @@ impl Queue {
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn pop_ranked(&mut self) {
+        self.ranked.pop_first();
+    }
+
+    #[inline(always)]
     fn is_first_ranked(&self) -> bool {
         !self.ranked.is_empty()
             && (self.plain.is_empty() || self.ranked.keys().next().is_some_and(|rank| rank.0.0 > 0))
@@ -134,14 +139,16 @@ impl Queues {
         if !queue.plain.is_empty() {
             return;
         }
-        for (task, arrival) in tasks.iter_mut().zip(self.arrivals..) {
+        // One age serves for all, since their order in the queue is kept.
+        let arrival = self.arrivals;
+        for task in tasks.iter_mut() {
             if (task.class, task.priority) != (class, 0) {
                 return;
             }
             task.arrival = arrival;
             blocks += u64::from(task.blocks);
         }
-        self.arrivals += tasks.len() as u64;
+        self.arrivals += 1;
         self.waiting.add(class);
         queue.blocks += blocks;
         queue.plain = std::mem::take(tasks).into();
@@ -167,12 +174,17 @@ impl Queues {
 
     /// Of the classes `among`, the one whose first task has the highest priority, and then has
     /// waited longest.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, among: Classes) -> Option<Class> {
         let candidates = self.waiting.and(among);
         if candidates.0 & candidates.0.wrapping_sub(1) == 0 {
             return candidates.iter().next();
         }
+        self.best_of(candidates)
+    }
+
+    #[inline(never)]
+    fn best_of(&mut self, candidates: Classes) -> Option<Class> {
         let rank = |class: &Class| self.by_class[class.index()].first().map(|task| task.rank());
         candidates.iter().min_by_key(rank)
     }
@@ -183,11 +195,11 @@ impl Queues {
     }
 
     /// Removes a class's first task, whose jobs have all been made or given up.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self, class: Class) {
         let queue = &mut self.by_class[class.index()];
         match queue.is_first_ranked() {
-            true => _ = queue.ranked.pop_first(),
+            true => queue.pop_ranked(),
             false => _ = queue.plain.pop_front(),
         }
         if queue.plain.is_empty() && queue.ranked.is_empty() {

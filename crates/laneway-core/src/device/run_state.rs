@@ -15,8 +15,8 @@ use crate::task::{Class, Run};
 
 #[derive(Default)]
 pub(super) struct RunState {
-    /// By class: the device that takes the run's tasks, or `None` if no device does.
-    pub routes: [OnceLock<Option<Arc<Inbox>>>; Class::COUNT],
+    /// By class: the device that takes the run's tasks, if one has been found.
+    pub routes: [OnceLock<Arc<Inbox>>; Class::COUNT],
     /// Whether a device might be waiting for this run, which then must not wait for one.
     pub is_barred: bool,
     /// If the run has started inside a kernel on a device: what accepts the runs inside it.
@@ -46,7 +46,7 @@ impl RunState {
     /// The device that takes the tasks of a `class` in `run`.
     #[inline(always)]
     pub fn route<'run>(run: &'run Run<'_>, class: Class) -> Option<&'run Inbox> {
-        Self::of(run)?.routes[class.index()].get()?.as_deref()
+        Self::of(run)?.routes[class.index()].get().map(Arc::as_ref)
     }
 }
 

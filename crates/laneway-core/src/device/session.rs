@@ -48,7 +48,7 @@ pub(super) struct Session {
     pub in_flight: u32,
     /// The same jobs, if the run has a watchdog or a time limit.
     pub watched: Option<HashMap<JobId, Watched>>,
-    /// Whether the run is watched, or recorded at level 2 or above.
+    /// Whether the run is watched, or recorded at level 3 or above.
     pub is_observed: bool,
     /// Whether the port has been left with none of its jobs in this turn.
     pub is_drained: bool,
@@ -102,7 +102,7 @@ impl Session {
             tag_bits: u32::from(tag.unwrap_or(0)) << TAG_SHIFT,
             in_flight: 0,
             watched: is_watched.then(HashMap::new),
-            is_observed: is_watched || recording.is_some_and(|it| it.level() >= Level::Dispatch),
+            is_observed: is_watched || recording.is_some_and(|it| it.level() >= Level::Scheduler),
             is_drained: false,
             visit: None,
             transfers: (source.transfer_lane, None),
@@ -205,13 +205,13 @@ impl Session {
         let visit = self.visit.get_or_insert_with(|| Visit::new(run, None));
         // SAFETY: the caller's promise. The last job brings the right to the task.
         unsafe {
-            let Some((is_poisoned, dispatch)) = DeviceTask::end_job(body) else {
+            let Some(is_poisoned) = DeviceTask::end_job(body) else {
                 return;
             };
             if let (Some(track), Some(token)) = (&mut self.dispatches, token) {
                 track.push(SchedulerRecord {
                     token,
-                    dispatch,
+                    dispatch: (*body).dispatched.load(Relaxed),
                     finish: clock::now_in_order(),
                 });
             }

@@ -97,11 +97,13 @@ impl DeviceSet {
             ));
         }
         let route = &state.routes[class.index()];
-        if route.get().is_none() {
-            let _ = route.set(self.find(run, &mut lock(&state.opened), class)?);
+        if route.get().is_none()
+            && let Some(inbox) = self.find(run, &mut lock(&state.opened), class)?
+        {
+            let _ = route.set(inbox);
         }
         Ok(match (route.get(), self.has_lost_devices) {
-            (Some(Some(_)), _) => Ok(()),
+            (Some(_), _) => Ok(()),
             (_, true) => Err("this process was forked, and the parent's device is not its to use"),
             (_, false) => Err("the runtime's devices have nothing of the kind"),
         })

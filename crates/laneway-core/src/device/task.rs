@@ -1,7 +1,6 @@
 //! A task that may go to a device.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::program::BoundProgram;
 use crate::task::{Class, Count, Work};
@@ -25,6 +24,9 @@ pub(super) struct DeviceTask {
     pub blocks: u16,
     /// That of a job that has just been made.
     pub first_state: State,
+    /// How many kernels there are, and the first one's id, which spare a post the list of parts.
+    pub kernels: u8,
+    pub first_kernel: u32,
     /// One for each block of each kernel.
     jobs: u32,
     /// Unused if there is one job, so that the core finds the task's cache lines clean.
@@ -38,6 +40,8 @@ impl DeviceTask {
         let blocks = work.division.blocks();
         let jobs = u32::from(blocks) * work.parts.len() as u32;
         Self {
+            kernels: work.parts.len() as u8,
+            first_kernel: work.parts[0].kernel,
             work,
             class,
             blocks,
@@ -58,12 +62,12 @@ impl DeviceTask {
     }
 
     /// Counts one job as ended. If it was the last, the right to the task is the caller's, and this
-    /// returns whether the task is poisoned, and when it was dispatched.
+    /// returns whether the task is poisoned.
     ///
     /// # Safety
     /// The caller has the right to the job, and gives it up. The task may be freed after that.
     #[inline(always)]
-    pub unsafe fn end_job(this: *const Self) -> Option<(bool, u64)> {
+    pub unsafe fn end_job(this: *const Self) -> Option<bool> {
         // SAFETY: the task lasts until the job has been counted, and after the last until it is ended.
         unsafe {
             if (*this).jobs > 1 {
@@ -72,7 +76,7 @@ impl DeviceTask {
                 }
                 (*this).jobs_left.reset((*this).jobs, false);
             }
-            Some(((*this).work.conclude(), (*this).dispatched.load(Relaxed)))
+            Some((*this).work.conclude())
         }
     }
 }

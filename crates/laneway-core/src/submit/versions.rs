@@ -5,12 +5,15 @@ use smallvec::SmallVec;
 
 use crate::memory::{BufferId, Buffers, Claim};
 
+/// A version for each type of core whose programs have had the buffer.
+type ByCoreType = SmallVec<[(CoreType, u64); 1]>;
+
 /// Writes are noted in the order of submission. That is also the order in which they take effect, so
 /// two tasks with no write between them read the same data.
 #[derive(Default)]
 pub(super) struct Versions {
-    /// By index: the buffer, and its version for each type of core whose programs have had it.
-    buffers: Vec<(BufferId, SmallVec<[(CoreType, u64); 1]>)>,
+    /// By index: the buffer, and its versions.
+    buffers: Vec<(BufferId, ByCoreType)>,
     /// No two buffers of a store ever have the same version.
     last: u64,
 }

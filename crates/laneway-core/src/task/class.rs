@@ -145,6 +145,13 @@ impl Classes {
         Self(self.0 & !other.0)
     }
 
+    /// Whether the set has no class but `class`.
+    #[inline]
+    pub fn is_at_most(mut self, class: Class) -> bool {
+        self.remove(class);
+        self.is_empty()
+    }
+
     /// Whether there are none.
     #[inline]
     pub fn is_empty(self) -> bool {
