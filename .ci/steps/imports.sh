@@ -5,10 +5,7 @@ source .ci/common.sh
 
 # Each folder of laneway-core imports only those before it. Folders joined by a comma are level, and
 # do not import each other.
-core_layers=(sys region record pool memory task device submit "stream,graph")
-
-# Crates that still have circles.
-exempt=(laneway)
+core_layers=(sys error region record pool memory task device submit "stream,graph" engine)
 
 build_apart imports
 checker=(--manifest-path .ci/imports/Cargo.toml)
@@ -21,10 +18,6 @@ for root in $(git ls-files '*/src/lib.rs' '*/src/main.rs'); do
   crate=$(basename "${root%/src/*}")
   layers=()
   [ "$crate" != laneway-core ] || layers=("${core_layers[@]}")
-  if [[ " ${exempt[*]} " == *" $crate "* ]]; then
-    echo "$root: exempt"
-  else
-    "$CARGO_TARGET_DIR/debug/check-imports" "$root" "${layers[@]}" || status=1
-  fi
+  "$CARGO_TARGET_DIR/debug/check-imports" "$root" "${layers[@]}" || status=1
 done
 exit $status

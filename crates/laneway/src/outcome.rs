@@ -99,7 +99,7 @@ impl<T> Run<T> {
             let mut builder = TraceBuilder::new();
             builder.push(&Chunk::Note(&error.to_string()));
             builder.push(&Chunk::End);
-            Trace::from(builder.finish())
+            builder.finish()
         };
         self.trace().unwrap_or_else(unread).report()
     }

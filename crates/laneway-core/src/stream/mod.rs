@@ -5,9 +5,10 @@
 //! | `links`, `progress` | the concurrent protocols: edges, and waking the orchestrator |
 //! | `slots` | the tasks, as workers see them |
 //! | `slab`, `needed` | the tasks, as the orchestrator alone knows them |
-//! | `store`, `room` | adding a task, and waiting for room to do so |
+//! | `store`, `limits`, `room` | adding a task, and waiting for room to do so |
 //! | `scopes`, `orchestrator` | temporaries and values; `wait`, and the run as a whole |
 
+mod limits;
 mod links;
 #[cfg(all(test, laneway_loom))]
 mod models;
@@ -20,7 +21,7 @@ mod slab;
 mod slots;
 mod store;
 
+pub use limits::LARGEST_WINDOW;
 pub use orchestrator::run;
-pub use room::LARGEST_WINDOW;
 pub use scopes::OpenScope;
 pub use store::Stream;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use laneway_format::{Mode as RunMode, Phase};
 
-use super::room::STALL;
+use super::limits::STALL;
 use super::slots::{Slots, slot_of};
 use super::store::Stream;
 use crate::error::{Error, ErrorKind};

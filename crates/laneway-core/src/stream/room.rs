@@ -1,80 +1,15 @@
-//! Holding the orchestrator back when it is too far ahead: in tasks, in bytes, or in values.
-//!
-//! The tasks may be waiting for the orchestrator itself: for its lock, or for an event that a later
-//! task brings. So every limit gives way if no task ends for long enough.
+//! Holding the orchestrator back at its [limits](super::limits).
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use laneway_format::Phase;
 
-use super::links::MOST_EDGES;
+use super::limits::{BYTES_AHEAD, FEWEST_RECLAIMED, Leeway, Quiet, SCOPES_AHEAD, Wakeup};
 use super::store::{Scopes, Stream};
-use crate::pool::{Filter, Relief, TICK};
+use crate::pool::{Filter, TICK};
 use crate::region::State;
 use crate::sys::clock;
-use crate::task::{Run, RunWaiter};
-
-/// The most tasks that may be unfinished, even in a stream that has stalled.
-pub const LARGEST_WINDOW: usize = 1 << 20;
-/// The default window for each worker.
-const WINDOW_PER_WORKER: usize = 1024;
-/// Slots are looked over, and so reused while they are in the cache, once so many are taken.
-const FEWEST_RECLAIMED: usize = 256;
-/// How many closed scopes for each worker may still hold memory before later ones are held back.
-const SCOPES_AHEAD: usize = 8;
-/// Once closed scopes hold this much for each worker, there is work enough, and the orchestrator
-/// would rather wait for memory that is still in the cache than take more.
-const BYTES_AHEAD: usize = 4 << 20;
-pub(super) const STALL: Duration = Duration::from_millis(100);
-const LONG_STALL: Duration = Duration::from_secs(10);
-
-/// Why a blocked orchestrator looks at its tasks again.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Wakeup {
-    /// It has just begun to wait, or as many tasks have ended as it asked for.
-    Progress,
-    /// Fewer have, in a while.
-    Slow,
-    /// None has for a [`STALL`] with the workers idle, or for a [`LONG_STALL`] with them busy.
-    Stall,
-    /// None has for a [`STALL`], and none is running.
-    Standstill,
-    /// None has for a [`LONG_STALL`], with the workers idle.
-    LongStall,
-}
-
-pub(super) struct Window {
-    /// How many slots may be taken, and how many now that stalls may have added some.
-    size: usize,
-    limit: usize,
-    /// How many slots are worth waiting for.
-    batch: usize,
-    pub reclaim_at: usize,
-    relief: Relief,
-}
-
-impl Window {
-    #[inline]
-    pub fn new(run: &Run<'_>) -> Self {
-        let suited = WINDOW_PER_WORKER * run.registry.worker_count().max(2);
-        let size = (run.options.window.unwrap_or(suited)).clamp(1, LARGEST_WINDOW);
-        Self {
-            size,
-            limit: size,
-            batch: size.div_ceil(4),
-            reclaim_at: size.min(FEWEST_RECLAIMED),
-            relief: Relief::default(),
-        }
-    }
-}
-
-/// What stalls have added to the limits on closed scopes, until those hold nothing.
-#[derive(Default)]
-pub(super) struct Leeway {
-    bytes: usize,
-    pieces: usize,
-    owners: usize,
-}
+use crate::task::RunWaiter;
 
 impl Stream<'_> {
     /// Frees slots, and waits for more if the window is full.
@@ -82,31 +17,17 @@ impl Stream<'_> {
     pub(super) fn make_room(&mut self) {
         self.run.add_units(std::mem::take(&mut self.units));
         let is_full = self.state.slab.taken() >= self.window.limit;
-        if self.state.slab.reclaim() > 0 {
+        if self.state.slab.reclaim(FEWEST_RECLAIMED / 4) > 0 {
             self.window.limit = self.window.size;
         }
         if is_full && self.state.slab.taken() + self.window.batch > self.window.limit {
-            self.wait_for_room(Self::check_window);
+            self.wait_for_room(|stream, wakeup| {
+                stream.state.slab.reclaim(usize::MAX);
+                stream.window.check(stream.state.slab.taken(), wakeup)
+            });
         }
         let doubled = (2 * self.state.slab.taken()).max(FEWEST_RECLAIMED);
         self.window.reclaim_at = doubled.min(self.window.limit);
-    }
-
-    fn check_window(&mut self, wakeup: Wakeup) -> Option<usize> {
-        self.state.slab.reclaim();
-        let (window, taken) = (&mut self.window, self.state.slab.taken());
-        let free = window.limit.saturating_sub(taken);
-        if free >= window.batch {
-            window.batch = (2 * window.batch).min(window.size.div_ceil(4));
-        } else if free > 0 && wakeup >= Wakeup::Slow {
-            // Most of the window may be stuck behind a long task, so that a whole batch never comes.
-            window.batch = free;
-        } else if wakeup >= Wakeup::Stall && taken < LARGEST_WINDOW {
-            window.limit = taken + window.size.max(MOST_EDGES);
-        } else {
-            return Some(taken + window.batch - window.limit);
-        }
-        None
     }
 
     /// Waits until closed scopes hold no more than `room` bytes, and are not far ahead of the workers.
@@ -202,34 +123,5 @@ impl Stream<'_> {
             log.writer.log.waited_for_room(start, clock::now());
         }
         self.end_wait();
-    }
-}
-
-/// A time in which the count of ended tasks has stood.
-struct Quiet {
-    count: usize,
-    since: Instant,
-    /// The workers' time on cores, soon after it began.
-    cpu_time: Option<Duration>,
-}
-
-impl Quiet {
-    fn new(count: usize) -> Self {
-        Self {
-            count,
-            since: Instant::now(),
-            cpu_time: None,
-        }
-    }
-
-    fn judge(&mut self, run: &Run<'_>) -> Wakeup {
-        let (stood, cpu_time) = (self.since.elapsed(), run.registry.cpu_time());
-        let is_idle = cpu_time.saturating_sub(*self.cpu_time.get_or_insert(cpu_time)) < stood / 4;
-        match (stood >= STALL, stood >= LONG_STALL) {
-            (_, true) if is_idle => Wakeup::LongStall,
-            (true, _) if run.visits() == 0 => Wakeup::Standstill,
-            (true, is_long) if is_idle || is_long => Wakeup::Stall,
-            _ => Wakeup::Slow,
-        }
     }
 }

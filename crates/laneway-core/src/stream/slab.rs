@@ -66,12 +66,14 @@ impl Slab {
         Node { id, slot }
     }
 
-    /// Frees the slots of all tasks that have ended, and returns how many those are.
-    pub fn reclaim(&mut self) -> usize {
-        let (before, mut kept) = (self.free.len(), 0);
+    /// Frees the slots of tasks that have ended, oldest first, and returns how many those are. It gives
+    /// up after so many that are `pending`, whose lines a worker is about to write.
+    pub fn reclaim(&mut self, pending: usize) -> usize {
+        let (before, mut kept, mut index) = (self.free.len(), 0, 0);
         let (taken, entries) = (&mut self.taken[..], &mut self.entries[..]);
-        for index in 0..taken.len() {
+        while index < taken.len() && kept < pending {
             let (number, entry) = (taken[index], &mut entries[taken[index] as usize]);
+            index += 1;
             // SAFETY: the slab owns the slot.
             match unsafe { &*entry.slot }.links.state() {
                 State::Pending => {
@@ -84,7 +86,7 @@ impl Slab {
             entry.id = VACANT;
             self.free.push(number);
         }
-        self.taken.truncate(kept);
+        self.taken.drain(kept..index);
         // In the order in which they were taken, which the processor's prefetcher can follow.
         self.free[before..].reverse();
         self.free.len() - before

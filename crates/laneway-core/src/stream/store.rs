@@ -7,9 +7,9 @@ use std::sync::Arc;
 use laneway_format::Phase;
 use smallvec::SmallVec;
 
+use super::limits::{Leeway, Window};
 use super::links::{Links, MOST_EDGES, Predecessor};
 use super::needed::Needed;
-use super::room::{Leeway, Window};
 use super::slab::Slab;
 use super::slots::{JOIN, Slot, Slots};
 use crate::device;

@@ -11,10 +11,10 @@ use laneway_core::region::Mode;
 use laneway_core::submit::{Argument, NewGroup, Reducing};
 use laneway_core::task::Body;
 use ndarray::{ArrayViewMut, Dimension, Ix0};
-use smallvec::SmallVec;
 
-use super::partials::{Merge, Method, Part, Partials, Subtree};
+use super::partials::{Merge, Method, Partials};
 use super::reducers::Reducer;
+use super::scratch::Scratch;
 use crate::data::{Call, Located, Open, Tensor, Value, Views, ViewsOf};
 
 /// An argument of which each call of the kernel gets a partial result, to add or assign to. `H` is a
@@ -144,85 +144,6 @@ impl<T: Send + Sync, D: Dimension, R: Reducer<T>> Reducing for Member<'_, T, D, 
     }
 }
 
-/// One thread's partial results in one task.
-pub struct Scratch<T, R> {
-    partials: *const Partials<T, R>,
-    /// The part that a call has been given.
-    current: Option<(Subtree, Part<T>)>,
-    /// Subtrees of consecutive leaves, left to right. Merging them here takes no lock.
-    finished: SmallVec<[(Subtree, Part<T>); 8]>,
-}
-
-impl<T, R: Reducer<T>> Scratch<T, R> {
-    /// # Safety
-    /// As for [`Open::open`].
-    #[inline(always)]
-    unsafe fn open<'v>(&mut self, leaf: u64) -> &'v mut [T] {
-        // SAFETY: a group on the same buffer with an agreeing reducer has partial results of this type,
-        // and they outlive its members.
-        let Some(partials) = (unsafe { self.partials.as_ref() }) else {
-            return &mut [];
-        };
-        let new = || {
-            (
-                Subtree {
-                    first: leaf,
-                    height: 0,
-                },
-                partials.new_part(),
-            )
-        };
-        // SAFETY: the caller keeps the scratch in place for `'v`.
-        unsafe { &mut *std::ptr::from_mut(self.current.get_or_insert_with(new).1.as_mut_slice()) }
-    }
-
-    /// # Safety
-    /// As for [`Open::commit`].
-    #[inline(always)]
-    unsafe fn commit(&mut self, is_last: bool) {
-        // SAFETY: as in `open`.
-        let Some(partials) = (unsafe { self.partials.as_ref() }) else {
-            return;
-        };
-        if partials.method.is_shared {
-            let done = self.current.take_if(|_| is_last);
-            return done
-                .into_iter()
-                .for_each(|(_, part)| partials.release(part));
-        }
-        if let Some((mut subtree, mut part)) = self.current.take() {
-            let end = |(last, _): &(Subtree, _)| last.first + (1 << last.height);
-            if self
-                .finished
-                .last()
-                .is_some_and(|last| end(last) != subtree.first)
-            {
-                self.flush(partials);
-            }
-            while self
-                .finished
-                .last()
-                .is_some_and(|(last, _)| *last == subtree.sibling())
-            {
-                let (_, mut left) = self.finished.pop().expect("it was just seen");
-                partials.merge(&mut left, part);
-                (subtree, part) = (subtree.parent(), left);
-            }
-            self.finished.push((subtree, part));
-        }
-        if is_last {
-            self.flush(partials);
-        }
-    }
-
-    #[inline(never)]
-    fn flush(&mut self, partials: &Partials<T, R>) {
-        self.finished
-            .drain(..)
-            .for_each(|(subtree, part)| partials.insert(subtree, part));
-    }
-}
-
 macro_rules! reduced_argument {
     ($($handle:ty [$($param:ident)?], $dim:ty => $view:ty, |$elements:ident, $shape:pat_param| $open:expr;)*) => {$(
         impl<'v, T, $($param,)? R> Views<'v> for Reduce<$handle, R> {
@@ -252,7 +173,7 @@ macro_rules! reduced_argument {
 
             #[inline(always)]
             fn scratch((membership, _): &Self::Located) -> Self::Scratch {
-                Scratch { partials: membership.partials.cast(), current: None, finished: SmallVec::new() }
+                Scratch::new(membership.partials.cast())
             }
 
             #[inline(always)]

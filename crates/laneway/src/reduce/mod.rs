@@ -20,6 +20,7 @@
 mod argument;
 mod partials;
 mod reducers;
+mod scratch;
 
 pub use argument::Reduce;
 pub use reducers::{Max, Min, Product, Reducer, Sum};

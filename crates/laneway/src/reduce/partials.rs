@@ -6,7 +6,7 @@
 //! The few that are left are folded into the data from left to right.
 
 use std::collections::BTreeMap;
-use std::iter::zip;
+use std::iter::{self, zip};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -60,11 +60,11 @@ pub struct Method<R> {
 pub struct Partials<T, R> {
     pub method: Arc<Method<R>>,
     /// The elements in a part.
-    len: usize,
+    pub len: usize,
     /// The subtrees whose siblings have yet to come. Siblings are in one shard.
     subtrees: [Mutex<BTreeMap<Subtree, Part<T>>>; SHARDS],
     /// If parts are shared, those that no call is using.
-    idle: Mutex<Vec<Part<T>>>,
+    idle: Mutex<Vec<Vec<T>>>,
 }
 
 /// No user code runs under these locks.
@@ -82,27 +82,15 @@ impl<T, R: Reducer<T>> Partials<T, R> {
         }
     }
 
-    /// A part for a call to add to.
-    #[inline(always)]
-    pub fn new_part(&self) -> Part<T> {
-        let identity = || self.method.reducer.identity();
-        match self
-            .method
-            .is_shared
-            .then(|| lock(&self.idle).pop())
-            .flatten()
-        {
-            Some(part) => part,
-            None if self.len == 1 => SmallVec::from_buf([identity()]),
-            None => std::iter::repeat_with(identity)
-                .take(self.len)
-                .collect::<Vec<_>>()
-                .into(),
-        }
+    /// A part that is shared, for calls to add to.
+    pub fn shared_part(&self) -> Vec<T> {
+        let idle = lock(&self.idle).pop();
+        let identities = iter::repeat_with(|| self.method.reducer.identity());
+        idle.unwrap_or_else(|| identities.take(self.len).collect())
     }
 
     /// Takes back a part that is shared.
-    pub fn release(&self, part: Part<T>) {
+    pub fn release(&self, part: Vec<T>) {
         lock(&self.idle).push(part);
     }
 
@@ -132,11 +120,15 @@ impl<T, R: Reducer<T>> Partials<T, R> {
 
     /// Takes out all that is left, from left to right.
     fn take_all(&self) -> impl Iterator<Item = Part<T>> + use<T, R> {
-        let shards = self
+        let mut subtrees = SmallVec::<[_; 2]>::new();
+        for mut shard in self
             .subtrees
             .iter()
-            .flat_map(|shard| std::mem::take(&mut *lock(shard)));
-        let mut subtrees: SmallVec<[_; 2]> = shards.collect();
+            .map(lock)
+            .filter(|shard| !shard.is_empty())
+        {
+            subtrees.extend(std::mem::take(&mut *shard));
+        }
         subtrees.sort_unstable_by_key(|(subtree, _)| *subtree);
         let shared = self
             .method
@@ -145,7 +137,7 @@ impl<T, R: Reducer<T>> Partials<T, R> {
         subtrees
             .into_iter()
             .map(|(_, part)| part)
-            .chain(shared.into_iter().flatten())
+            .chain(shared.into_iter().flatten().map(Part::from_vec))
     }
 }
 
