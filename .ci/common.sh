@@ -59,7 +59,7 @@ check_other_systems() {
   local check=(cargo check --locked --keep-going "$@") status=0
   use_oldest_rust
   build_apart cross
-  "${check[@]}" --target=x86_64-pc-windows-msvc "${windows_targets:---all-targets}" || status=1
+  "${check[@]}" --target=x86_64-pc-windows-msvc --all-targets || status=1
   "${check[@]}" --target=aarch64-apple-darwin --all-targets || status=1
   "${check[@]}" --target=aarch64-unknown-linux-gnu || status=1
   # This standard library is built from source, which is unstable.

@@ -4,6 +4,4 @@
 set -euo pipefail
 source .ci/common.sh
 
-# The tests of laneway use Unix file descriptors.
-windows_targets=--lib
 check_other_systems "${runtime[@]}"

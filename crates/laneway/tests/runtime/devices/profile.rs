@@ -1,8 +1,5 @@
 //! The chip's records, from its control blocks to the trace.
 
-use std::io::Read;
-use std::os::fd::AsRawFd;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -168,7 +165,12 @@ fn each_level_adds_its_records_and_all_have_the_core_types() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_starved_core_counts_its_drops_and_resumes() {
+    use std::io::Read;
+    use std::os::fd::AsRawFd;
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
     const STARVING: u64 = 40 * BUFFER;
     // Nobody reads the pipe at first, so the collector holds on to the few buffers that there are.
     let (mut reader, writer) = std::io::pipe().unwrap();
