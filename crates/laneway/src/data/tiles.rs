@@ -124,6 +124,12 @@ impl<T> Tiles<T> {
         Write(*self, Mode::Update)
     }
 
+    /// An argument of a loop over as many tiles, whose kernel [overwrites](Tensor::discard) one in
+    /// each call.
+    pub fn discard(&self) -> Write<Self> {
+        Write(*self, Mode::Discard)
+    }
+
     #[inline]
     pub(super) fn grid(&self) -> (usize, usize) {
         (self.nrows(), self.ncols())

@@ -161,9 +161,14 @@ impl<'w> Submitter<'w> {
                 witness.run(id, Piece::Indices(indices), views)
             }),
             Form::Tiles(size) => {
-                let matrix = self.view(job.written().next().unwrap());
+                let access = job.written().next().unwrap();
+                let matrix = self.view(access);
                 let tiles = matrix.into_dimensionality::<Ix2>()?.tiles(size);
-                let args = (args.0, tiles.update(), args.2);
+                let written = match access.mode {
+                    Mode::Discard => tiles.discard(),
+                    _ => tiles.update(),
+                };
+                let args = (args.0, written, args.2);
                 to.for_each(task, tiles, args, move |at, (reads, tile, copies)| {
                     witness.run(id, Piece::Tile(at), (reads, vec![tile.into_dyn()], copies))
                 })
