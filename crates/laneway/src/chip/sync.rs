@@ -1,5 +1,6 @@
 //! What the chip's threads wait with, and atomics and cells from `std` or from loom.
 
+use std::cell::Cell;
 #[cfg(not(laneway_loom))]
 pub use std::sync::atomic;
 use std::time::{Duration, Instant};
@@ -12,6 +13,8 @@ pub use loom::{cell::UnsafeCell, sync::atomic};
 const SPIN: Duration = Duration::from_micros(100);
 /// From then on other threads get the processor, of which there may be fewer than cores of the chip.
 const YIELD_AFTER: Duration = Duration::from_micros(5);
+/// A yield that takes this long has given away a whole time slice.
+const SLOW_YIELD: Duration = Duration::from_millis(1);
 
 /// `std`'s cell, with the interface of loom's.
 #[cfg(not(laneway_loom))]
@@ -40,8 +43,23 @@ impl Backoff {
         if waited < YIELD_AFTER {
             hint::spin_loop();
         } else if waited < SPIN {
-            thread::yield_now();
+            return yield_if_cheap();
         }
         waited < SPIN
     }
+}
+
+/// Yields, unless the host is busy. There a thread that yields waits out the others' time slices,
+/// while one that is woken from sleep runs at once.
+fn yield_if_cheap() -> bool {
+    thread_local!(static BUSY_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) });
+    let now = Instant::now();
+    if BUSY_UNTIL.get().is_some_and(|until| now < until) {
+        return false;
+    }
+    thread::yield_now();
+    if now.elapsed() > SLOW_YIELD {
+        BUSY_UNTIL.set(Some(Instant::now() + 50 * SLOW_YIELD));
+    }
+    true
 }
