@@ -57,7 +57,7 @@ impl Submitter<Builder> {
     #[inline]
     pub fn edge(&mut self, from: TaskId, to: TaskId) -> Result<(), Error> {
         let (graph, owner) = (&mut self.store, self.tables.buffers.owner());
-        let (from, mut to) = (from.check(owner)?.slot, to.check(owner)?.slot);
+        let (from, mut to) = (from.check(owner)?.index(), to.check(owner)?.index());
         if let Ok(position) = graph.redirects.binary_search_by_key(&to, |(end, _)| *end) {
             to = graph.redirects[position].1;
         }
@@ -222,7 +222,7 @@ impl Store for Builder {
         }
         for earlier in task.spec.after {
             self.nodes
-                .add_edge(earlier.node().slot, edges::Edge::explicit(slot));
+                .add_edge(earlier.index(), edges::Edge::explicit(slot));
         }
         if let Some(label) = task.spec.label {
             self.nodes.labels.push((slot, label.into()));
@@ -247,7 +247,7 @@ impl Store for Builder {
         self.owned.push(storage);
     }
 
-    fn redirect(&mut self, end: Node, start: Node) {
-        self.redirects.push((end.slot, start.slot));
+    fn redirect(&mut self, end: TaskId, start: TaskId) {
+        self.redirects.push((end.index(), start.index()));
     }
 }

@@ -257,8 +257,7 @@ impl<S: Store> Submitter<S> {
             };
             (start, self.add_closure(&spec, |_| Ok(())))
         };
-        self.store
-            .redirect(end.node(), first.unwrap_or(start).node());
+        self.store.redirect(end, first.unwrap_or(start));
         Ok(end)
     }
 

@@ -23,6 +23,8 @@ use crate::task::{Count, Describe, Execute, Shares, StoreHeader, TaskInfo, TaskR
 
 /// The index of the jobs that take roots. Part 0 is the first participant.
 const ROOTS: usize = u32::MAX as usize;
+/// Up to so many roots are queued one by one.
+const FEW_ROOTS: usize = 4;
 /// The ring in the tokens of subgraphs' tasks. Each pass takes new ones.
 const SUBGRAPH_RING: u8 = u8::MAX;
 /// After so many passes, a loop looks whether any job is waiting for its worker.
@@ -120,7 +122,7 @@ impl Tasks {
         unsafe {
             let (graph, run) = (&*this, visit.run());
             let pass = &mut *graph.pass.get();
-            let has_shares = graph.roots.len() > 1;
+            let has_shares = graph.roots.len() > FEW_ROOTS;
             if has_shares {
                 pass.shares
                     .deal(graph.roots.len() as u32, run.registry.worker_count());
@@ -137,10 +139,12 @@ impl Tasks {
             for &root in &graph.special_roots {
                 graph.schedule_special(task_of(this, root), visit);
             }
-            match graph.roots[..] {
-                [] => {}
-                [only] => visit.schedule(task_of(this, only)),
-                _ => return visit.schedule(task_of(this, ROOTS as u32)),
+            if has_shares {
+                return visit.schedule(task_of(this, ROOTS as u32));
+            }
+            // The graph lasts while any root is left, and the first is kept for last.
+            for &root in graph.roots.iter().rev() {
+                visit.schedule(task_of(this, root));
             }
             if needs_unit {
                 Self::release_unit(this, visit);

@@ -58,7 +58,7 @@ impl Pace {
             let worthwhile = self.tasks_since_steal.get().max(1) * SMALL_TASK_NS;
             match clock::nanos(now.saturating_sub(paid_at)) < worthwhile {
                 true => self.pause(now),
-                false => self.pause_ns.set(self.pause_ns.get() / 4),
+                false => self.pause_ns.set(self.pause_ns.get() / 8),
             }
         }
         now < self.paused_until.get()
@@ -71,9 +71,9 @@ impl Pace {
     }
 
     fn pause(&self, now: u64) {
-        let pause_ns = (2 * self.pause_ns.get()).clamp(SMALL_TASK_NS, LONGEST_PAUSE_NS);
-        self.pause_ns.set(pause_ns);
-        self.paused_until.set(now + clock::ticks(pause_ns));
+        self.paused_until
+            .set(now + clock::ticks(self.pause_ns.get()));
+        (self.pause_ns).set((2 * self.pause_ns.get()).clamp(SMALL_TASK_NS, LONGEST_PAUSE_NS));
         self.epochs.set(None);
     }
 }

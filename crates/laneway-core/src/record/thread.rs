@@ -68,8 +68,13 @@ impl ThreadRecorder {
     ) -> Entered {
         let run = &recording.run;
         let arrival = (run.level >= Level::Scheduler).then(arrival);
-        // In order, so that a stolen task's stamps come after those of its predecessors.
-        let now = clock::now_in_order();
+        // A stolen task's stamps must come after those of its predecessors.
+        clock::keep_order();
+        let now = if run.level >= Level::Dispatch {
+            clock::now()
+        } else {
+            0
+        };
         self.with(
             #[inline(always)]
             |state| {

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::links::{Links, Predecessor};
 use super::slots::{LOOK_AHEAD, Slot};
 use crate::region::{Edge, Node, State};
+use crate::submit::MOST_SLOTS;
 
 /// No node has this id.
 const VACANT: u64 = u64::MAX;
@@ -166,6 +167,7 @@ impl Slab {
 
     #[cold]
     fn grow(&mut self) -> u32 {
+        assert!(((self.entries.len() + LARGEST_PAGE) as u64) < MOST_SLOTS);
         let first = self.entries.len() as u32;
         let numbers = first..first + self.entries.len().clamp(LOOK_AHEAD, LARGEST_PAGE) as u32;
         self.pages.push(numbers.clone().map(Slot::new).collect());

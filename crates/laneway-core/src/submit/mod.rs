@@ -18,6 +18,6 @@ pub use argument::{Argument, Arguments, Extent};
 pub use call::CallArgument;
 pub use pipeline::{Submitter, Tables};
 pub use reductions::{NewGroup, Reducing};
-pub use spec::{Spec, TaskId, next_token, token};
+pub use spec::{MOST_SLOTS, Spec, TaskId, next_token, token};
 pub use store::{Declared, Kernels, Store};
 pub use work::Kernel;

@@ -328,11 +328,15 @@ impl<S: Store> Submitter<S> {
         abort_on_panic(|| {
             let node = self.store.reserve();
             fill(&mut self.store, node, kernel);
-            self.commit(
-                node,
-                &Spec { label, ..*spec },
+            let (spec, kernels) = (
+                Spec { label, ..*spec },
                 kernels.unwrap_or(Kernels::plain(kernel)),
             );
+            // For a graph's task with no data, a call would be most of the work.
+            match S::RERUNS && self.tables.claims.list().is_empty() {
+                true => self.hand_over(node, &spec, kernels),
+                false => self.commit(node, &{ spec }, kernels),
+            }
             TaskId::new(node, self.tables.buffers.owner())
         })
     }
@@ -350,6 +354,17 @@ impl<S: Store> Submitter<S> {
             let tracker = buffers.tracker(claim.buffer);
             tracker.record(node, claim.region(), claim.mode, &mut self.store, edges);
         }
+        self.hand_over(node, spec, kernels);
+    }
+
+    #[inline(always)]
+    fn hand_over(&mut self, node: Node, spec: &Spec<'_>, kernels: Kernels) {
+        let Tables {
+            buffers,
+            claims,
+            edges,
+            ..
+        } = &mut *self.tables;
         let claims = claims.list();
         self.store.commit(&Declared {
             node,
@@ -417,7 +432,13 @@ impl<S: Store> Submitter<S> {
         };
         let fetch = move |_: &Bindings| Ok(directory.fetch(claim.region(), claim.writes())?);
         // SAFETY: the closure borrows nothing, and writes only elements that no task may be using.
-        unsafe { self.add_closure(&spec, fetch) }.node()
+        let id = unsafe { self.add_closure(&spec, fetch) };
+        let slot = if S::RERUNS {
+            id.index()
+        } else {
+            id.node().slot
+        };
+        Node { slot, ..id.node() }
     }
 
     /// Adds the merges that the current claims, which do not reduce, must follow.

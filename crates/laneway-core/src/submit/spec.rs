@@ -48,9 +48,12 @@ impl<'a> Spec<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TaskId {
     token: u64,
-    slot: u32,
-    owner: Owner,
+    /// The low bits of the owner, above those of the slot. Programs keep millions of ids.
+    place: u64,
 }
+
+/// A stream has fewer slots than this. A graph's task is in the slot that its token names.
+pub const MOST_SLOTS: u64 = 1 << 24;
 
 impl TaskId {
     /// The task's id in traces and errors: its index in a graph, and in a stream
@@ -63,29 +66,35 @@ impl TaskId {
     pub(crate) fn new(Node { id, slot }: Node, owner: Owner) -> Self {
         Self {
             token: id,
-            slot,
-            owner,
+            place: owner.0.wrapping_mul(MOST_SLOTS) + u64::from(slot) % MOST_SLOTS,
         }
     }
 
+    /// The task in its stream.
     #[inline]
     pub(crate) fn node(self) -> Node {
         Node {
             id: self.token,
-            slot: self.slot,
+            slot: (self.place % MOST_SLOTS) as u32,
         }
     }
 
-    /// The task, if it is one of `owner`'s.
+    /// The task in its graph.
     #[inline]
-    pub(crate) fn check(self, owner: Owner) -> Result<Node, Error> {
+    pub(crate) fn index(self) -> u32 {
+        self.token as u32
+    }
+
+    /// Refuses the task unless it is one of `owner`'s.
+    #[inline]
+    pub(crate) fn check(self, owner: Owner) -> Result<Self, Error> {
         #[cold]
         fn foreign(token: u64) -> Error {
             let message = format!("task {token} belongs to another run or graph");
             Error::new(ErrorKind::InvalidHandle, message)
         }
-        match self.owner == owner {
-            true => Ok(self.node()),
+        match (self.place ^ owner.0.wrapping_mul(MOST_SLOTS)) < MOST_SLOTS {
+            true => Ok(self),
             false => Err(foreign(self.token)),
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use laneway_format::CoreType;
 
-use super::spec::Spec;
+use super::spec::{Spec, TaskId};
 use crate::error::{Error, KernelError};
 use crate::memory::{Bindings, Buffers, Claim, Memory};
 use crate::record::LogWriter;
@@ -126,5 +126,5 @@ pub trait Store: Nodes {
 
     /// Hears that edges to the task `end` are meant for the task `start`, since the two stand for one
     /// use of a subgraph.
-    fn redirect(&mut self, _end: Node, _start: Node) {}
+    fn redirect(&mut self, _end: TaskId, _start: TaskId) {}
 }

@@ -35,8 +35,14 @@ pub fn now() -> u64 {
 /// Raw ticks, read only when all earlier loads have their values.
 #[inline(always)]
 pub fn now_in_order() -> u64 {
-    counter::wait_for_loads();
+    keep_order();
     now()
+}
+
+/// Keeps later readings after all earlier loads.
+#[inline(always)]
+pub fn keep_order() {
+    counter::wait_for_loads();
 }
 
 /// Roughly how long a short span of `ticks` is.
