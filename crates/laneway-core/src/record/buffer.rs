@@ -38,8 +38,8 @@ struct Span {
 #[repr(C)]
 pub(super) struct Buffer {
     is_retired: AtomicBool,
-    /// Relaxed atomics cost what plain stores do.
-    records: [[AtomicU64; 4]; CAPACITY],
+    /// The records, as they lie in a trace. Relaxed atomics cost what plain stores do.
+    words: [AtomicU64; 4 * CAPACITY],
     len: AtomicUsize,
     span_count: AtomicUsize,
     spans: [Span; MAX_SPANS],
@@ -50,7 +50,10 @@ impl Buffer {
     #[inline(always)]
     pub fn put<R: Pod>(&self, at: usize, record: R) {
         let words: &[u64] = bytemuck::cast_slice(std::slice::from_ref(&record));
-        for (cell, &word) in self.records[at].iter().zip(words) {
+        for (cell, &word) in self.words[at * words.len()..][..words.len()]
+            .iter()
+            .zip(words)
+        {
             cell.store(word, Relaxed);
         }
         self.len.store(at + 1, Release);
@@ -123,13 +126,17 @@ impl Buffer {
     /// Appends the `records`, as they lie in a trace.
     #[inline]
     pub fn copy(&self, records: Range<usize>, kind: RecordKind, out: &mut Vec<u64>) {
-        for record in &self.records[records] {
-            let words: [u64; 4] = std::array::from_fn(|word| record[word].load(Relaxed));
-            match words_in(kind) {
-                4 => out.extend_from_slice(&words),
-                _ => out.extend_from_slice(&words[..3]),
-            }
-        }
+        let words = &self.words[records.start * words_in(kind)..records.end * words_in(kind)];
+        out.extend(words.iter().map(|word| word.load(Relaxed)));
+    }
+
+    /// The `records` in place, or `None` if they have not all been published, or under loom.
+    pub fn view(&self, records: Range<usize>, kind: RecordKind) -> Option<&[u64]> {
+        let words = &self.words[records.start * words_in(kind)..records.end * words_in(kind)];
+        // SAFETY: an atomic is laid out as its integer. Published records are not written again until
+        // the buffer has been emptied, which takes a unique reference.
+        let plain = || unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), words.len()) };
+        (!cfg!(laneway_loom) && records.end <= self.len()).then(plain)
     }
 }
 
@@ -171,7 +178,7 @@ pub(super) fn emptied(mut buffer: Arc<Buffer>) -> Option<Arc<Buffer>> {
 pub(super) fn allocate() -> Arc<Buffer> {
     Arc::new(Buffer {
         is_retired: AtomicBool::new(false),
-        records: std::array::from_fn(|_| Default::default()),
+        words: std::array::from_fn(|_| Default::default()),
         len: AtomicUsize::new(0),
         span_count: AtomicUsize::new(0),
         spans: std::array::from_fn(|_| Span::default()),

@@ -1,11 +1,12 @@
 //! Turns a run's store into chunks, and keeps the counts that reconcile them.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use bytemuck::cast_slice;
-use laneway_format::{Chunk, Clock, CoreRecord, CoreType, Lane, RecordKind, RunInfo, TraceBuilder};
+use laneway_format::{Chunk, Clock, CoreRecord, CoreType, Lane, RecordKind, RunInfo};
 
-use super::buffer::words_in;
+use super::buffer::{CAPACITY, words_in};
 use super::level::Level;
 use super::log::LogPiece;
 use super::names::{self, IdSet};
@@ -23,11 +24,10 @@ pub(super) enum Payload {
 /// Where chunks go.
 pub(super) trait Sink {
     fn put(&mut self, chunk: &Chunk<'_>, payload: Option<Payload>);
-}
 
-impl Sink for TraceBuilder {
-    fn put(&mut self, chunk: &Chunk<'_>, _: Option<Payload>) {
-        self.push(chunk);
+    /// Keeps some `records` of a lane where they lie, or returns `false` if it wants a copy.
+    fn keep(&mut self, _lane: u32, _share: &Share, _records: Range<usize>) -> bool {
+        false
     }
 }
 
@@ -192,12 +192,18 @@ impl<S: Sink> Emitter<S> {
         // A lane's spans in one buffer go into one chunk, unless another lane's lie between.
         let mut current = 0;
         share.spans(run.id, end, |lane, records| {
-            if lane != current {
+            let is_long = records.len() >= CAPACITY / 2;
+            if lane != current || is_long {
                 self.span(current, share.kind, &words);
                 words.clear();
                 current = lane;
             }
-            share.buffer.copy(records, share.kind, &mut words);
+            match share.buffer.view(records.clone(), share.kind) {
+                Some(view) if is_long && self.sink.keep(lane, share, records.clone()) => {
+                    self.note(lane, share.kind, view);
+                }
+                _ => share.buffer.copy(records, share.kind, &mut words),
+            }
         });
         self.span(current, share.kind, &words);
         words.clear();
@@ -208,13 +214,27 @@ impl<S: Sink> Emitter<S> {
         (packed.spans()).for_each(|(lane, kind, words)| self.span(lane, kind, words));
     }
 
-    fn span(&mut self, lane: u32, kind: RecordKind, words: &[u64]) {
+    /// Counts records as emitted, and names their kernels. Returns how many there are.
+    fn note(&mut self, lane: u32, kind: RecordKind, words: &[u64]) -> u64 {
+        if kind == RecordKind::Core {
+            let records: &[CoreRecord] = cast_slice(words);
+            (records.chunk_by(|a, b| a.kernel == b.kernel))
+                .for_each(|run| self.name(run[0].kernel));
+        }
         let count = (words.len() / words_in(kind)) as u64;
+        let counts = self.counts.entry((lane, kind as usize)).or_default();
+        counts.emitted += count;
+        count
+    }
+
+    fn span(&mut self, lane: u32, kind: RecordKind, words: &[u64]) {
+        if words.is_empty() {
+            return;
+        }
+        let count = self.note(lane, kind, words);
         let chunk = match kind {
-            _ if count == 0 => return,
             RecordKind::Core => {
-                let records: &[CoreRecord] = cast_slice(words);
-                records.iter().for_each(|record| self.name(record.kernel));
+                let records = cast_slice(words);
                 Chunk::CoreRecords { lane, records }
             }
             RecordKind::Scheduler => {
@@ -226,10 +246,6 @@ impl<S: Sink> Emitter<S> {
                 Chunk::PhaseRecords { lane, records }
             }
         };
-        self.counts
-            .entry((lane, kind as usize))
-            .or_default()
-            .emitted += count;
         (self.sink).put(&chunk, Some(Payload::Records(lane, kind, count)));
     }
 

@@ -1,13 +1,15 @@
 //! What is left of a recording when its run has ended.
 
 use std::io;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use laneway_format::{Chunk, Clock, Lane, Mode, RunInfo, TraceBuilder, TraceData};
 
-use super::emit::Emitter;
+use super::emit::{Emitter, Payload, Sink};
 use super::run::Run;
+use super::store::Share;
 use crate::sys::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 /// A finished run's trace, wherever it is.
@@ -43,7 +45,7 @@ impl Profile {
                 builder.push(&Chunk::End);
                 Ok(builder.finish())
             }
-            Source::Memory(reader) => Ok(snapshot(&reader.0)),
+            Source::Memory(reader) => Ok(collect(&reader.0, Some(reader))),
             Source::File(path, origin) => {
                 let gone = |problem| {
                     io::Error::other(format!("the trace went to {}, {problem}", path.display()))
@@ -81,17 +83,59 @@ impl Drop for Reader {
     }
 }
 
-/// The trace of what `run` has in memory now.
+/// Records that a trace reads in their buffer.
+struct InPlace {
+    share: Share,
+    records: Range<usize>,
+    /// Dropped after the share, so that the last reader can hand all buffers back at once.
+    _reader: Reader,
+}
+
+impl AsRef<[u64]> for InPlace {
+    fn as_ref(&self) -> &[u64] {
+        let view = self
+            .share
+            .buffer
+            .view(self.records.clone(), self.share.kind);
+        view.expect("they had been published")
+    }
+}
+
+struct MemorySink<'a>(TraceBuilder, Option<&'a Reader>);
+
+impl Sink for MemorySink<'_> {
+    fn put(&mut self, chunk: &Chunk<'_>, _: Option<Payload>) {
+        self.0.push(chunk);
+    }
+
+    fn keep(&mut self, lane: u32, share: &Share, records: Range<usize>) -> bool {
+        let Some(reader) = self.1 else { return false };
+        let in_place = InPlace {
+            share: share.clone(),
+            records,
+            _reader: reader.clone(),
+        };
+        self.0.share(lane, share.kind, Arc::new(in_place));
+        true
+    }
+}
+
+/// A copy of what `run` has in memory now.
 pub(super) fn snapshot(run: &Run) -> TraceData {
+    collect(run, None)
+}
+
+/// Given a `reader` of the run, the trace leaves most records where they lie.
+fn collect(run: &Run, reader: Option<&Reader>) -> TraceData {
     // Loaded first: if the run is over now, the store is complete.
     let is_over = run.is_over.load(Acquire);
     let mut store = run.lock().clone();
-    let mut emitter = Emitter::new(TraceBuilder::new());
+    let mut emitter = Emitter::new(MemorySink(TraceBuilder::new(), reader));
     emitter.header(run);
     emitter.records(run, &mut store);
     emitter.counts(run, store.details(), is_over);
     emitter.clocks(run, store.details());
     emitter.outcomes_and_notes(store.details());
     emitter.plain(&Chunk::End);
-    emitter.sink.finish()
+    emitter.sink.0.finish()
 }
