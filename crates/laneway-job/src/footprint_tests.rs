@@ -2,43 +2,80 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use laneway::{Graph, Runtime};
 
 use crate::syntax::Source;
 use crate::{Job, Target};
 
+/// Bytes now, and at their peak.
+#[derive(Default)]
+struct Account(AtomicI64, AtomicI64);
+
+type Owner = Option<&'static Account>;
+
 thread_local! {
-    /// This thread's bytes now, and at their peak.
-    static BYTES: Cell<(i64, i64)> = const { Cell::new((0, 0)) };
+    static OWNER: Cell<Owner> = const { Cell::new(None) };
 }
 
+/// Keeps each block's owner behind it, since a worker may free what the test's thread allocated.
 struct Counting;
 
-fn count(change: i64) {
-    let (now, peak) = BYTES.get();
-    BYTES.set((now + change, peak.max(now + change)));
+fn count(owner: Owner, change: i64) {
+    if let Some(Account(now, peak)) = owner {
+        peak.fetch_max(now.fetch_add(change, Relaxed) + change, Relaxed);
+    }
 }
 
-// SAFETY: every call goes on to the system's allocator.
+fn with_owner(layout: Layout) -> Layout {
+    Layout::from_size_align(layout.size() + size_of::<Owner>(), layout.align()).unwrap()
+}
+
+/// # Safety
+/// The block is null, or has room for an owner after `size` bytes.
+unsafe fn claim(block: *mut u8, size: usize) -> *mut u8 {
+    if !block.is_null() {
+        // The allocator's own header counts too.
+        count(OWNER.get(), size as i64 + 16);
+        // SAFETY: the caller's promise.
+        unsafe { block.add(size).cast::<Owner>().write_unaligned(OWNER.get()) };
+    }
+    block
+}
+
+/// # Safety
+/// The block was claimed with that `size`.
+unsafe fn release(block: *mut u8, size: usize) {
+    // SAFETY: the caller's promise.
+    let owner = unsafe { block.add(size).cast::<Owner>().read_unaligned() };
+    count(owner, -(size as i64) - 16);
+}
+
+// SAFETY: every call goes on to the system's allocator, for a block that is a little longer.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // The allocator's own header counts too.
-        count(layout.size() as i64 + 16);
         // SAFETY: the caller's promise is passed on.
-        unsafe { System.alloc(layout) }
+        unsafe { claim(System.alloc(with_owner(layout)), layout.size()) }
     }
 
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        count(-(layout.size() as i64) - 16);
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: as above.
-        unsafe { System.dealloc(pointer, layout) }
+        unsafe {
+            release(block, layout.size());
+            System.dealloc(block, with_owner(layout));
+        }
     }
 
-    unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        count(size as i64 - layout.size() as i64);
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: as above.
-        unsafe { System.realloc(pointer, layout, size) }
+        unsafe {
+            release(block, layout.size());
+            claim(
+                System.realloc(block, with_owner(layout), size + size_of::<Owner>()),
+                size,
+            )
+        }
     }
 }
 
@@ -46,9 +83,11 @@ unsafe impl GlobalAlloc for Counting {
 static ALLOCATOR: Counting = Counting;
 
 fn peak_of(work: impl FnOnce()) -> u64 {
-    BYTES.set((0, 0));
+    let account: &Account = Box::leak(Box::default());
+    OWNER.set(Some(account));
     work();
-    BYTES.get().1 as u64
+    OWNER.set(None);
+    account.1.load(Relaxed) as u64
 }
 
 fn file(text: &str) -> tempfile::NamedTempFile {
