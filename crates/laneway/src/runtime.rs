@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 
-use laneway_core::device::{Device, DeviceSet};
+use laneway_core::device::{Device, DeviceSet, is_on_device};
 use laneway_core::error::ErrorKind;
 use laneway_core::pool::Config;
 use laneway_core::task::{CancelToken, Devices};
@@ -211,7 +211,8 @@ impl Runtime {
     /// Calls both closures, at once if a worker is free, and returns their results. They may borrow,
     /// recurse to any depth, and be called from anywhere, kernels included.
     ///
-    /// While it waits, the caller runs only what `second` has started, so it may hold a lock.
+    /// While it waits, the caller runs only what `second` has started, so it may hold a lock. On a
+    /// device's core, the closures run one after the other.
     ///
     /// ```
     /// # use laneway::Runtime;
@@ -236,8 +237,9 @@ impl Runtime {
         second: impl FnOnce() -> B + Send,
     ) -> (A, B) {
         match self.engine.pool() {
-            Ok(pool) => pool.enter(|worker| worker.join(first, second)),
-            Err(_) => (first(), second()),
+            // On another thread, a run of the second closure could wait for this core.
+            Ok(pool) if !is_on_device() => pool.enter(|worker| worker.join(first, second)),
+            _ => (first(), second()),
         }
     }
 }

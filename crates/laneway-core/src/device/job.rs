@@ -36,6 +36,7 @@ pub fn on_device<R>(body: impl FnOnce() -> R) -> R {
 }
 
 /// Whether a device may be waiting for this thread: it is in a kernel, or turns a control loop.
+#[inline]
 pub fn is_on_device() -> bool {
     IS_ON_DEVICE.get()
 }

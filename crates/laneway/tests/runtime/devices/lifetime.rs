@@ -115,6 +115,8 @@ fn no_run_inside_a_kernel_on_a_core_waits_for_the_device() {
     };
     let kernel = |()| {
         inner(&runtime);
+        let thief_may_come = || std::thread::sleep(std::time::Duration::from_millis(20));
+        runtime.join(thief_may_come, || inner(&runtime));
         let both = Latch::new(2);
         let on_two_threads = |_, ()| (both.meet(), inner(&runtime)).1;
         (runtime.stream(|s| s.spread("middle", 2, (), on_two_threads))).unwrap();
