@@ -229,6 +229,7 @@ fn a_time_limit_leaves_an_owned_kernel_behind() {
 }
 
 /// A device whose port panics at its first offer, and drops the later ones.
+#[cfg_attr(not(unix), allow(dead_code))]
 struct Brittle(bool);
 
 impl Device for Brittle {

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use laneway::chip::Chip;
-use laneway::trace::{Mode, Nanos, Phase, RecordKind, Role, Trace};
+use laneway::trace::{Mode, Nanos, Phase, RecordKind, Role};
 use laneway::{CoreType, Level, RunOptions, Runtime, Task};
 
 use super::*;
@@ -203,7 +203,7 @@ fn a_starved_core_counts_its_drops_and_resumes() {
         drop(writer);
         run.unwrap().task_count()
     });
-    let trace = Trace::from_reader(&*file).unwrap();
+    let trace = laneway::trace::Trace::from_reader(&*file).unwrap();
     let counts = reconciled(&trace);
     assert!(counts.written == tasks && counts.dropped > 0, "{counts:?}");
     assert!(trace.analyze().tasks().any(|task| task.token() >= STARVING));
