@@ -7,7 +7,7 @@ const GROWTH: u64 = 8;
 /// Nor do many, and a chunk that holds all the heavy ones cannot be shared. So a worker's even share
 /// comes in this many chunks at least, unless its indices take under a nanosecond each. Those are
 /// lanes of vector code, and all alike.
-const FEWEST_CHUNKS: u32 = 32;
+const FEWEST_CHUNKS: u32 = 64;
 
 pub struct Grain {
     chunk: u32,
@@ -70,8 +70,8 @@ mod tests {
         let largest = |share, nanos| chunks(share, nanos).into_iter().max();
         assert_eq!(largest(100, 1e6), Some(1), "long items");
         assert_eq!(largest(1_000_000, 100.0), Some(159), "many items");
-        assert_eq!(largest(512, 10.0), Some(16), "the next ones may be heavy");
-        assert!(chunks(512, 10.0).len() < 45);
+        assert_eq!(largest(512, 10.0), Some(8), "the next ones may be heavy");
+        assert!(chunks(512, 10.0).len() < 80);
         assert!(chunks(100_000, 0.1).len() < 20, "vector code");
     }
 }
