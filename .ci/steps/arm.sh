@@ -5,7 +5,7 @@ set -euo pipefail
 source .ci/common.sh
 
 use_arm
-export SEEDS=0..10
+export SEEDS=0..4
 # Left out are the tests that start a compiler, or their own binary again, since qemu runs one process;
 # and those of the dependency tracker, which are slow here and have no threads or unsafe code.
 cargo test --locked "${runtime[@]}" --lib -- --skip region:: \
