@@ -1,6 +1,7 @@
 //! What can go wrong, and how it is told.
 
 use std::any::Any;
+use std::error::Error as _;
 use std::fmt;
 
 /// The error of a kernel. `?` turns any error into it, and `.into()` any string.
@@ -18,6 +19,8 @@ struct Details {
     panic: Option<Payload>,
     /// The id of the run whose failures the error tells of, if that run had not ended.
     news_of: Option<u64>,
+    /// Whether the message has the cause's sources, which would otherwise be printed after its end.
+    tells_sources: bool,
 }
 
 /// What a kernel panicked with.
@@ -78,6 +81,7 @@ impl Error {
             failures: Vec::new(),
             panic: None,
             news_of: None,
+            tells_sources: false,
         }))
     }
 
@@ -123,7 +127,14 @@ impl Error {
         if self.0.news_of.is_some() && self.0.news_of == later.0.news_of {
             return *self = later;
         }
-        self.0.around[1].push_str(&format!("; also, {later}"));
+        // Tasks that merely did not run are no news beside the error that stopped them.
+        if later.0.failures.is_empty() {
+            return;
+        }
+        let sources = std::iter::successors(self.source(), |&source| source.source());
+        let sources = String::from_iter(sources.map(|source| format!(": {source}")));
+        self.0.around[1].push_str(&format!("{sources}; also, {later}"));
+        self.0.tells_sources = true;
         self.0.failures.extend(later.0.failures);
         self.0.panic = self.0.panic.take().or(later.0.panic);
     }
@@ -154,7 +165,7 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.0.cause.source()
+        self.0.cause.source().filter(|_| !self.0.tells_sources)
     }
 }
 

@@ -8,8 +8,7 @@ import { launchBrowser } from "./browser.js";
 
 /** @import { BrowserContextOptions, Page } from "playwright-core" */
 
-const folder =
-  process.env.VIEWER_PAGES ?? assert.fail("run .ci/run viewer, or set VIEWER_PAGES");
+const folder = process.env.VIEWER_PAGES ?? assert.fail("run .ci/run viewer, or set VIEWER_PAGES");
 const browser = await launchBrowser();
 after(() => browser.close());
 

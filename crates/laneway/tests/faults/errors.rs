@@ -106,3 +106,32 @@ fn an_orchestrators_panic_drops_the_pending_futures() {
         }
     });
 }
+
+#[test]
+fn an_orchestrators_error_reads_in_order_with_its_source() {
+    #[derive(Debug)]
+    struct InFile(std::fmt::Error);
+    impl std::fmt::Display for InFile {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("in.txt")
+        }
+    }
+    impl std::error::Error for InFile {
+        fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+            Some(&self.0)
+        }
+    }
+    let read = |has_failure: bool| {
+        let result = runtime(1).stream(|s| {
+            s.produce_async("never", (), |()| pending::<Result<(), KernelError>>())?;
+            s.task("bad", (), |()| if has_failure { fail() } else { Ok(()) })?;
+            Err::<(), _>(Error::other(InFile(std::fmt::Error)))
+        });
+        let error: &dyn std::error::Error = &result.unwrap_err();
+        let chain = std::iter::successors(Some(error), |error| error.source());
+        Vec::from_iter(chain.map(ToString::to_string)).join(": ")
+    };
+    let own = format!("in.txt: {}", std::fmt::Error);
+    assert_eq!(read(false), own);
+    assert!(read(true).starts_with(&format!("{own}; also, task 1")));
+}
